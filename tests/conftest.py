@@ -19,8 +19,7 @@ time.tzset()
 @pytest.fixture(autouse=True)
 def stays_on_loopback():
     yield
-    attempts, loopback.attempts[:] = list(loopback.attempts), []
-    assert not attempts, "the test reached beyond loopback"
+    assert not loopback.take_attempts(), "the test reached beyond loopback"
 
 
 @pytest.fixture(autouse=True)

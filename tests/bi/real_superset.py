@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from tests.bi.fakes import SupersetFacts
-from tests.support.oracles import cached_folder, run_or_skip
+from tests.support.fetching import cached_folder, run_or_skip
 
 # Superset imports the second and third without naming them, and does not start on a later Flask-Caching.
 PACKAGES = ("apache-superset==6.1.0", "rich", "cachetools", "flask-caching==2.3.1")
@@ -37,9 +37,8 @@ class RealSuperset(SupersetFacts):
 
 def _install(folder):
     run_or_skip(sys.executable, "-m", "uv", "venv", "--quiet", "--python", sys.executable, folder / "venv")
-    run_or_skip(
-        sys.executable, "-m", "uv", "pip", "install", "--quiet", "--python", folder / "venv/bin/python", *PACKAGES
-    )
+    install = ["-m", "uv", "pip", "install", "--quiet", "--python", folder / "venv/bin/python", *PACKAGES]
+    run_or_skip(sys.executable, *install, timeout=None)
 
 
 @contextmanager

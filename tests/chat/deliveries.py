@@ -11,6 +11,7 @@ import uuid
 from cryptography.hazmat.primitives import ciphers, padding
 
 from tests.support import oracles
+from tests.support.node import node
 
 KEY, TOKEN = "the-encrypt-key-of-the-app", "the-verification-token"
 WECOM_KEY, WECOM_TOKEN = "jWmYm7qr5nMoAUwZRjGtBxmz3KA1tkAj3ykkR6q2B2C", "QDG6eK"
@@ -53,4 +54,4 @@ def from_wecom(*messages, corp):
         })))
     """
     given = [oracles.npm("@wecom/crypto", "1.0.1"), WECOM_KEY, WECOM_TOKEN, corp, str(int(time.time())), *messages]
-    return json.loads(subprocess.run(["node", "-e", script, *given], capture_output=True, check=True).stdout)
+    return json.loads(subprocess.run([node(), "-e", script, *given], capture_output=True, check=True).stdout)

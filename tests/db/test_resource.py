@@ -117,7 +117,7 @@ async def test_the_vetted_address_is_dialled_and_the_certificate_must_be_the_nam
             return "ok" if result.ok else result.error.message[:3]
 
     monkeypatch.setattr(server_module, "vetted_addresses", vetted)
-    root = f"sslrootcert={shop.server.folder}/server.crt"
+    root = f"sslrootcert={shop.server.folder}/ca.pem"
     assert await answer("localhost", f"sslmode=verify-full&{root}") == "ok"
     assert await answer("db.test", f"sslmode=verify-full&{root}") == "TLS"
     assert await answer("db.test", f"sslmode=verify-ca&{root}") == "ok"

@@ -16,6 +16,7 @@ from tests.docs_remote.fake_feishu import FakeFeishuDocs
 from tests.docs_remote.fake_notion import BOARD, TABLE, FakeNotion, sdk
 from tests.support.actions import approve, undo
 from tests.support.faults import ids, writing
+from tests.support.node import node
 from tests.support.project import pages
 
 GET, PUBLISH = "docs.get_document", "docs.publish_document"
@@ -178,7 +179,7 @@ async def test_an_event_signed_by_notions_own_sdk_is_recorded_once_and_no_other_
     body, _ = signed(TOKEN)
     script = "const [, sdk, body, verificationToken] = process.argv\n"
     script += "require(sdk).signWebhookPayload({ body, verificationToken }).then(console.log)"
-    signature = subprocess.check_output(["node", "-e", script, sdk() / "webhooks.js", body, TOKEN], text=True)
+    signature = subprocess.check_output([node(), "-e", script, sdk() / "webhooks.js", body, TOKEN], text=True)
     headers = {"x-notion-signature": signature.strip()}
     for delivery in ((body + b" ", headers), (body, {}), signed(TOKEN, timestamp="2020-01-01T00:00:00.000Z")):
         with pytest.raises(CallError, match="signature"):

@@ -1,8 +1,6 @@
 import asyncio
 import gzip
 import socket
-import ssl
-import subprocess
 import tracemalloc
 from contextlib import closing, suppress
 
@@ -13,6 +11,7 @@ from aiohttp import web
 from grantline.contract.errors import CallError
 from grantline.guards import egress
 from grantline.guards.http import MAX_REDIRECTS, Http
+from tests.support.tls import Authority
 
 CANARY = "canary-" + "4f9d2c71"
 
@@ -266,13 +265,9 @@ async def test_cancelling_reaches_the_source(site, http):
 
 
 async def test_tls_checks_the_name_against_the_ca_file(serve, names, tmp_path):
-    certificate, key = tmp_path / "ca.pem", tmp_path / "key.pem"
-    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=api.test"
-    options = ["-addext", "subjectAltName=DNS:api.test", "-out", certificate, "-keyout", key]
-    subprocess.run([*make.split(), *options], check=True, capture_output=True)
-    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    tls.load_cert_chain(certificate, key)
-    site = await serve(tls)
+    authority = Authority(tmp_path, "api.test")
+    certificate, key = authority.ca, authority.key
+    site = await serve(authority.server_context())
     names.update({"api.test": ["127.0.0.1"] * 2, "other.test": ["127.0.0.1"]})
     right, wrong = f"https://api.test:{site.port}", f"https://other.test:{site.port}"
     async with Http([right, wrong], ca_file=certificate) as trusting, Http([right]) as plain:

@@ -9,6 +9,7 @@ import jsonschema_rs
 import pytest
 
 from grantline.surfaces.setup.kinds import installed_kinds
+from tests.support.fetching import run_or_skip
 
 GOOD = """
 project = "shop"
@@ -56,6 +57,7 @@ def test_the_schema_and_the_loader_agree(user, right, wrong):
 
 
 def test_bash_completes_commands_and_clients(user):
+    run_or_skip("bash", "-c", "((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 404)) || ! echo completion needs 4.4")
     ask = 'COMP_WORDS=(grantline "$@"); COMP_CWORD=$#; _grantline_completion grantline; echo "${COMPREPLY[@]}"'
     script = f"{user.run('completion bash').stdout}\nask() {{ COMPREPLY=(); {ask}; }}\nask ini; ask connect cl"
     path = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}

@@ -3,20 +3,19 @@
 Each function skips the test, with the reason, if its oracle cannot be had.
 """
 
-import fcntl
 import json
 import os
 import re
-import shutil
-import subprocess
 import sys
 import tarfile
-import tempfile
 from functools import cache
 from pathlib import Path
 
 import jsonschema_rs
 import pytest
+
+from tests.support import node as nodejs
+from tests.support.fetching import cached_folder, run_or_skip
 
 
 def spec(name) -> Path:
@@ -31,7 +30,7 @@ def npm(package, version, *only) -> Path:
     """The unpacked package, or `only` these files of it. None of its scripts is run."""
 
     def fetch(folder):
-        run_or_skip("npm", "pack", f"{package}@{version}", "--ignore-scripts", "--silent", cwd=folder)
+        nodejs.npm("pack", f"{package}@{version}", "--silent", cwd=folder)
         (packed,) = folder.glob("*.tgz")
         with tarfile.open(packed) as archive:
             for member in archive:
@@ -53,31 +52,6 @@ def pypi(package, version, *, dependencies=False) -> Path:
         run_or_skip(sys.executable, "-m", "uv", "pip", "install", *options, f"{package}=={version}")
 
     return cached_folder(f"pypi-{package}-{version}-{dependencies}-{sys.implementation.cache_tag}", fetch)
-
-
-def cached_folder(name, fetch) -> Path:
-    root = Path(tempfile.gettempdir(), f"grantline-test-oracles-{os.getuid()}")
-    root.mkdir(mode=0o700, exist_ok=True)
-    if root.stat().st_uid != os.getuid():
-        pytest.skip(f"{root} belongs to another user")
-    folder = root / re.sub(r"[^\w.-]", "_", name)
-    with open(f"{folder}.lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (folder / ".done").exists():
-            shutil.rmtree(folder, ignore_errors=True)
-            folder.mkdir()
-            fetch(folder)
-            (folder / ".done").touch()
-    return folder
-
-
-def run_or_skip(*command, cwd=None):
-    try:
-        done = subprocess.run(list(map(str, command)), capture_output=True, text=True, cwd=cwd)
-    except OSError as error:
-        pytest.skip(f"{command[0]} cannot be run: {error}")
-    if done.returncode:
-        pytest.skip(f"the oracle could not be fetched: {done.stderr[-300:]}")
 
 
 @cache

@@ -5,7 +5,6 @@ machine, else from conda-forge into a cache. Each test process starts its own se
 """
 
 import asyncio
-import fcntl
 import glob
 import os
 import pwd
@@ -13,7 +12,6 @@ import shutil
 import signal
 import socket
 import subprocess
-import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -25,15 +23,10 @@ import asyncmy
 import asyncpg
 import pytest
 
-ADMIN_PASSWORD = "throwaway-admin-password"
+from tests.support.fetching import conda, run_or_skip
+from tests.support.tls import Authority
 
-_INSTALL = """
-import asyncio, sys, rattler
-async def main(package, prefix):
-    records = await rattler.solve(["conda-forge"], [package], virtual_packages=rattler.VirtualPackage.detect())
-    await rattler.install(records, prefix, show_progress=False)
-asyncio.run(main(*sys.argv[1:]))
-"""
+ADMIN_PASSWORD = "throwaway-admin-password"
 
 
 @dataclass(frozen=True)
@@ -76,8 +69,8 @@ def postgres():
         _prepare([*create, "-A", "scram-sha-256", "-E", "UTF8", "--locale=C", "--no-sync"], account)
         server = Server("postgresql", _free_port(), "postgres", folder)
         command = [programs / "postgres", "-D", folder / "data", "-h", "127.0.0.1", "-p", server.port, "-k", folder]
-        if _certificate(folder, account):
-            command += ["-l", f"--ssl_cert_file={folder}/server.crt", f"--ssl_key_file={folder}/server.key"]
+        tls = _certificate(folder, account)
+        command += ["-l", f"--ssl_cert_file={tls.certificate}", f"--ssl_key_file={tls.key}"]
         with _running([*command, "-F"], account, server, signal.SIGQUIT):
             yield server
 
@@ -103,8 +96,8 @@ def mysql():
         command += ["--bind-address=127.0.0.1", f"--port={server.port}", f"--socket={folder}/mysql.sock"]
         command += [f"--init-file={folder}/init.sql", "--skip-name-resolve", "--character-set-server=utf8mb4"]
         command += ["--innodb-flush-log-at-trx-commit=0", "--innodb-flush-method=nosync", "--secure-file-priv="]
-        if _certificate(folder, account):
-            command += [f"--ssl-cert={folder}/server.crt", f"--ssl-key={folder}/server.key"]
+        tls = _certificate(folder, account)
+        command += [f"--ssl-cert={tls.certificate}", f"--ssl-key={tls.key}"]
         with _running(command, account, server, signal.SIGKILL):
             yield server
 
@@ -115,20 +108,7 @@ def _programs(variable, names, usual_folders, package) -> Path:
     path = os.pathsep.join([os.environ.get("PATH", ""), *sorted(glob.glob(usual_folders), reverse=True)])
     if installed := next(filter(None, (shutil.which(name, path=path) for name in names)), None):
         return Path(installed).resolve().parent
-    # Not under the home folder: the account that runs the server for root could not reach it there.
-    cache = Path(tempfile.gettempdir(), f"grantline-test-servers-{os.getuid()}")
-    cache.mkdir(exist_ok=True)
-    if cache.stat().st_uid != os.getuid():
-        pytest.skip(f"{cache} belongs to another user; install {package} or set {variable}")
-    with open(cache / f"{package}.lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (cache / f"{package}.done").exists():
-            done = subprocess.run([sys.executable, "-c", _INSTALL, package, cache / package], capture_output=True)
-            if done.returncode:
-                reason = done.stderr.decode().strip()[-300:]
-                pytest.skip(f"{names[0]} is not installed, {variable} is not set, and conda-forge failed: {reason}")
-            (cache / f"{package}.done").touch()
-    return cache / package / "bin"
+    return conda(package)
 
 
 @contextmanager
@@ -144,24 +124,16 @@ def _workplace():
 
 
 def _prepare(command, account):
-    try:
-        done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **account)
-    except OSError as error:
-        pytest.skip(f"{command[0]} cannot be run: {error}")
-    if done.returncode:
-        pytest.skip(f"{command[0]} failed: {(done.stdout + done.stderr)[-500:]}")
+    run_or_skip(*command, **account)
 
 
-def _certificate(folder, account) -> bool:
-    """Self-signed, and valid for the name `localhost` only."""
-    if not shutil.which("openssl"):
-        return False
-    request = (
-        "openssl req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=localhost -addext subjectAltName=DNS:localhost"
-    )
-    _prepare([*request.split(), "-keyout", folder / "server.key", "-out", folder / "server.crt"], account)
-    (folder / "server.key").chmod(0o600)
-    return True
+def _certificate(folder, account) -> Authority:
+    """Valid for the name `localhost` only."""
+    authority = Authority(folder)
+    authority.key.chmod(0o600)
+    if "user" in account:
+        os.chown(authority.key, account["user"], account["group"])
+    return authority
 
 
 def _free_port() -> int:

@@ -42,6 +42,16 @@ def _issue(name, key, ca_key, extension) -> bytes:
         not_valid_before=now - day,
         not_valid_after=now + day,
     ).add_extension(extension, critical=True)
+    # From 3.13, Python refuses a chain without these.
+    identifiers = (
+        x509.SubjectKeyIdentifier.from_public_key(key.public_key()),
+        x509.AuthorityKeyIdentifier.from_issuer_public_key(ca_key.public_key()),
+    )
+    for identifier in identifiers:
+        certificate = certificate.add_extension(identifier, critical=False)
+    if key is ca_key:
+        signs_certificates = x509.KeyUsage(False, False, False, False, False, True, True, False, False)
+        certificate = certificate.add_extension(signs_certificates, critical=True)
     return certificate.sign(ca_key, hashes.SHA256()).public_bytes(Encoding.PEM)
 
 

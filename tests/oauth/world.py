@@ -37,7 +37,7 @@ class World:
 
     def reset(self):
         self.seen, self.notes, self.refused, self.legacy = [], [], set(), False
-        self.control(ttl=600, delay=0, down=0, echo=0, asked="[]", issued="[]")
+        self.control(ttl=600, delay=0, down=0, echo=0, asked="[]", issued="[]", registered="[]", metadata="{}")
 
     def control(self, **changes):
         return self.http.get("/control", params=changes).json()
@@ -96,9 +96,10 @@ class World:
     def oauth(self, name, flow="authorization_code", client="gate", extra=""):
         scopes = '["gateway", "offline_access"]' if flow == "authorization_code" else '["gateway"]'
         secret = 'client_secret = { file = "../client" }' if client == "gate" else ""
+        named = f'client_id = "{client}"' if client else ""
         return (
             f'[resources.{name}.credential.oauth]\nflow = "{flow}"\nissuer = "{self.issuer}"\n'
-            f'client_id = "{client}"\n{secret}\nscopes = {scopes}\n{extra}\n'
+            f"{named}\n{secret}\nscopes = {scopes}\n{extra}\n"
         )
 
     def wiki(self, *given, **oauth):

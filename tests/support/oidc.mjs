@@ -1,6 +1,7 @@
 // A real OpenID provider on loopback. usage: node oidc.mjs PACKAGE_FOLDER PORT
 // A client's id is its subject, and any name signs in with any password. Names with "dev" or "lead" get that group.
 // The clients "gate" and "gate-public" get opaque tokens for loopback sources; /control steers and counts those.
+// So does any client that registers itself.
 import { generateKeyPairSync, randomUUID, verify } from "node:crypto";
 import { createServer } from "node:http";
 import { pathToFileURL } from "node:url";
@@ -17,7 +18,7 @@ const gate = {
   redirect_uris: ["http://127.0.0.1/callback", "http://127.0.0.1/console/accounts/callback"],
   grant_types: ["authorization_code", "refresh_token"],
 };
-const control = { ttl: 600, delay: 0, down: 0, echo: 0, asked: [], issued: [] };
+const control = { ttl: 600, delay: 0, down: 0, echo: 0, asked: [], issued: [], registered: [], metadata: {} };
 
 // The package leaves token exchange to its user.
 async function exchange(ctx) {
@@ -38,7 +39,12 @@ async function steer(ctx, next) {
     for (const [name, value] of Object.entries(ctx.query)) control[name] = JSON.parse(value);
     return void (ctx.body = control);
   }
-  if (ctx.path !== "/token") return next();
+  if (ctx.path !== "/token") {
+    await next();
+    if (ctx.path === "/reg" && ctx.status === 201) control.registered.push(ctx.body);
+    if (ctx.path.startsWith("/.well-known/") && ctx.status === 200) Object.assign(ctx.body, control.metadata);
+    return;
+  }
   if (control.down) return void (ctx.status = 503);
   await next();
   control.asked.push(ctx.oidc?.params?.grant_type);
@@ -81,6 +87,8 @@ const server = createServer().listen(Number(port), "127.0.0.1", () => {
     features: {
       introspection: { enabled: true, allowedPolicy: () => true },
       revocation: { enabled: true },
+      registration: { enabled: true, idFactory: () => `gate-${randomUUID()}` },
+      registrationManagement: { enabled: true },
       clientCredentials: { enabled: true },
       resourceIndicators: {
         enabled: true,

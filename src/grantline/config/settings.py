@@ -60,7 +60,8 @@ class Reference(Settings, frozen=True):
 
 class OAuth(Settings, frozen=True, kw_only=True):
     flow: Literal["authorization_code", "client_credentials", "token_exchange"]
-    client_id: str
+    client_id: str | None = None
+    """Without one, each sign-in registers a client (RFC 7591)."""
     client_secret: Reference | None = None
     client_auth: Literal["basic", "post"] | None = None
     """How the secret is sent. By default as the server's metadata says, or else "basic"."""
@@ -80,9 +81,11 @@ class OAuth(Settings, frozen=True, kw_only=True):
             check_url(key, getattr(self, key), private=True)
         if self.flow == "token_exchange" and not self.token_url:
             raise BadSetting("token_url", "is missing. Callers' tokens are sent only to an address that you name.")
-        if not (self.issuer or self.token_url):
+        if not self.client_id and (self.flow != "authorization_code" or self.client_secret or self.token_url):
+            raise BadSetting("client_id", "is missing. Register a client with the authorisation server, and name it.")
+        if self.client_id and not (self.issuer or self.token_url):
             raise BadSetting("issuer", "is missing. Name the authorisation server, or set `token_url`.")
-        if self.flow == "authorization_code" and not (self.issuer or self.authorization_url):
+        if self.flow == "authorization_code" and self.client_id and not (self.issuer or self.authorization_url):
             raise BadSetting("authorization_url", "is missing. Set it, or `issuer`.")
         if self.flow != "authorization_code" and not self.client_secret:
             raise BadSetting("client_secret", 'say where it is kept: { file = "PATH" } or { env = "NAME" }.')

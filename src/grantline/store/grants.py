@@ -25,9 +25,22 @@ class Tokens(Struct, kw_only=True):
         return "Tokens(...)"
 
 
+class Client(Struct, kw_only=True):
+    """Who Grantline is to an authorisation server. The fields are named as in RFC 7591."""
+
+    client_id: str
+    client_secret: str | None = None
+    token_endpoint_auth_method: str | None = None
+
+    def __repr__(self) -> str:
+        return f"Client({self.client_id})"
+
+
 class Grant(Struct, kw_only=True):
     tokens: Tokens
     signed_in_at: float
+    client: Client | None = None
+    """The one that was registered for this sign-in, where the configuration names none."""
     stamp: str = msgspec.field(default_factory=lambda: secrets.token_hex(16))
     """New at each refresh and sign-in."""
 

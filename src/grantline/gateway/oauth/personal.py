@@ -13,7 +13,7 @@ from grantline.gateway.oauth.keeper import Held, Keeper
 from grantline.gateway.oauth.server import REQUEST_SECONDS, DeadGrant
 from grantline.gateway.resources import Resource
 from grantline.store.database import Transaction
-from grantline.store.grants import Grant, Grants, Tokens
+from grantline.store.grants import Client, Grant, Grants, Tokens
 from grantline.store.state import Store
 
 CLAIM_SECONDS = 2 * REQUEST_SECONDS
@@ -33,9 +33,9 @@ class PersonalTokens(Keeper):
         grant = await self.grants.get(user)
         return grant.signed_in_at if grant and (grant.tokens.refresh or grant.tokens.expires_at > time.time()) else None
 
-    async def sign_in(self, user: str, tokens: Tokens, by: str) -> None:
+    async def sign_in(self, user: str, tokens: Tokens, by: str, client: Client | None = None) -> None:
         def save(transaction: Transaction) -> None:
-            self.grants.put(transaction, user, Grant(tokens=tokens, signed_in_at=time.time()))
+            self.grants.put(transaction, user, Grant(tokens=tokens, signed_in_at=time.time(), client=client))
             self._record(transaction, "oauth_signed_in", user, by)
 
         await self._store.database.write(save)
@@ -53,7 +53,7 @@ class PersonalTokens(Keeper):
         if not await self._store.database.write(remove):
             return None
         self._held.pop(user, None)
-        return grant is not None and await self.server.revoke(grant.tokens)
+        return grant is not None and await self.server.revoke(grant.tokens, grant.client)
 
     async def missing(self, user: str) -> str | None:
         return None if await self.signed_in_at(user) else self._signed_out(user, "is not").message
@@ -108,7 +108,8 @@ class PersonalTokens(Keeper):
 
         try:
             form = {"grant_type": "refresh_token", "refresh_token": refresh, **self.server.target}
-            new = Grant(tokens=await self.server.tokens(form), signed_in_at=old.signed_in_at)
+            tokens = await self.server.tokens(form, old.client)
+            new = Grant(tokens=tokens, signed_in_at=old.signed_in_at, client=old.client)
         except DeadGrant:
             await self._store.database.write(end)
             raise

@@ -12,6 +12,7 @@ from grantline.contract.errors import CallError, did_you_mean
 from grantline.gateway.oauth.personal import PersonalTokens
 from grantline.gateway.oauth.server import DeadGrant, shown_code
 from grantline.gateway.resources import Resource
+from grantline.store.grants import Client
 
 SIGN_IN_SECONDS = 600
 
@@ -36,14 +37,19 @@ class Attempt(Struct):
     return_to: str
     state: str = field(default_factory=lambda: secrets.token_urlsafe(32))
     verifier: str = field(default_factory=lambda: secrets.token_urlsafe(48))
+    client: Client | None = None
 
     async def address(self, keeper: PersonalTokens) -> str:
+        """Where the browser must go. It may register a client, so keep the attempt only after this."""
         server = keeper.server
         if "S256" not in (await server.metadata()).code_challenge_methods_supported:
             raise server.failure("does not offer PKCE with S256, without which nobody is signed in.")
+        if not (client_id := server.settings.client_id):
+            self.client = await server.register(self.return_to)
+            client_id = self.client.client_id
         query = {
             "response_type": "code",
-            "client_id": server.settings.client_id,
+            "client_id": client_id,
             "redirect_uri": self.return_to,
             "state": self.state,
             "code_challenge": urlsafe_b64encode(sha256(self.verifier.encode()).digest()).decode().rstrip("="),
@@ -66,7 +72,7 @@ class Attempt(Struct):
             raise CallError("denied", f"The sign-in to `{self.resource}` was refused ({reason}). Nothing has changed.")
         form = {"grant_type": "authorization_code", "code": answer["code"], "code_verifier": self.verifier}
         try:
-            tokens = await server.tokens(form | {"redirect_uri": self.return_to} | server.target)
+            tokens = await server.tokens(form | {"redirect_uri": self.return_to} | server.target, self.client)
         except DeadGrant:
             raise server.failure("did not confirm this sign-in. Start again.") from None
-        await keeper.sign_in(self.user, tokens, by)
+        await keeper.sign_in(self.user, tokens, by, self.client)

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 def login(resource: str, user: str, port: int, no_browser: bool) -> None:
     """Sign in to a resource that uses OAuth, so that agents act there as you.
 
-    The browser comes back to http://127.0.0.1:PORT/callback, which the client's registration must allow.
+    The browser comes back to http://127.0.0.1:PORT/callback, which a client that you registered must allow.
     """
     from grantline.gateway.oauth.sign_in import account, accounts
 

@@ -151,7 +151,7 @@ class DjangoOrm(Framework):
     def call_method(self, model: Class, name: str, frame: Frame, line: int) -> None:
         """`save` or `delete`, as the model may have overridden it."""
         if own := self.program.classes.methods(self.program.classes.instance(model), name):
-            frame.calls.setdefault(self.program.calls.enter(own[0], Arguments([], {}, frame, line)), line)
+            frame.calls.setdefault(self.program.enter(own[0], Arguments([], {}, frame, line)), line)
         else:
             self.change(model, name, frame, line)
 
@@ -213,8 +213,8 @@ class DjangoOrm(Framework):
                         (function, getattr(signal, "name", ""), each.arguments.get(None, "sender"), function.scope)
                     )
         for receiver, signal, sender, near in self._receivers:
-            for callback in self.program.calls.callbacks_in(receiver, near) if receiver and signal in _SIGNALS else ():
-                wanted, entered = self.models.resolve(sender, near), self.program.calls.enter(callback)
+            for callback in self.program.callbacks.within(receiver, near) if receiver and signal in _SIGNALS else ():
+                wanted, entered = self.models.resolve(sender, near), self.program.enter(callback)
                 for model, how, frame, line in list(self._changes):
                     if signal.endswith(how) and (sender is None or wanted is model):
                         frame.facts.append(Around(entered, line))

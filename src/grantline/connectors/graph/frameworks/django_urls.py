@@ -150,7 +150,7 @@ class DjangoUrls(Framework):
                     indirect += self._checks(
                         stated.get("permission_classes"), stated.get("authentication_classes"), given.frame
                     )
-                frames = [program.calls.enter(each)]
+                frames = [program.enter(each)]
                 program.findings += [
                     Route(
                         method.upper(),
@@ -200,7 +200,7 @@ class DjangoUrls(Framework):
             if own:
                 decorators = program.decorators(own[0].fact.decorators, own[0].scope)
                 view.fields |= next((each.arguments.keywords for each in decorators if each.name == "action"), {})
-                frame, module, line = program.calls.enter(own[0]), own[0].scope.module, own[0].fact.line
+                frame, module, line = program.enter(own[0]), own[0].scope.module, own[0].fact.line
             else:
                 frame, module, line = Frame(cls.module, classes.lineage(view)[0]), cls.module, cls.fact.line
                 program.frames.append(frame)
@@ -209,7 +209,7 @@ class DjangoUrls(Framework):
                 name = next((each for each in views.inherited(view) if VERBS.get(each) == name), name)
             indirect = wrappers(program, decorators)
             indirect += [
-                program.calls.enter(each)
+                program.enter(each)
                 for hook in ("dispatch", "initial", "test_func")
                 for each in classes.methods(view, hook)[:1]
             ]
@@ -236,7 +236,7 @@ class DjangoUrls(Framework):
                 each = program.exported(module, each.rpartition(".")[2]) or each
             if isinstance(each, Class):
                 frames += [
-                    program.calls.enter(method)
+                    program.enter(method)
                     for name in _CHECKS[not of_object :]
                     for method in program.classes.methods(program.classes.instance(each), name)[:1]
                 ]

@@ -106,9 +106,9 @@ class DjangoViews(Framework):
         """Calls the project's method, if it has one."""
         for method in self.program.classes.methods(of, name)[:1]:
             frame.calls.setdefault(
-                entered := self.program.calls.enter(method, Arguments(list(given), {}, frame, line), insist=True), line
+                entered := self.program.enter(method, Arguments(list(given), {}, frame, line), insist=True), line
             )
-            return self.program.calls.result(entered)
+            return self.program.result(entered)
         return None
 
     def step(self, view: Instance, name: str, frame: Frame, line: int) -> Value | None:

@@ -85,7 +85,7 @@ class Express(Framework):
             functions = self._functions(last)
             if not functions and not (isinstance(router, Opaque) and router.library):
                 continue
-            frames = [self.program.calls.enter(each) for each in functions] or [
+            frames = [self.program.enter(each) for each in functions] or [
                 Frame(site.frame.module, facts=[Gap("the handler is not known", site.line)])
             ]
             module, name, line = (
@@ -97,7 +97,7 @@ class Express(Framework):
                 mounts = [mount for _, mount in way if mount]
                 around = Items([*(guard for mount in mounts for guard in mount.guards), *guards, *before])
                 indirect = [
-                    self.program.calls.enter(each) for each in self._functions(around) if len(each.fact.parameters) != 4
+                    self.program.enter(each) for each in self._functions(around) if len(each.fact.parameters) != 4
                 ]
                 whole = path_of(*(mount.prefix for mount in mounts), path).rstrip("/") or "/"
                 self.program.findings.append(
@@ -105,5 +105,7 @@ class Express(Framework):
                 )
 
     def _functions(self, value: Value) -> list[Function]:
-        found = (self.program.calls.wrapped(each) if isinstance(each, Opaque) else [each] for each in flatten(value))
+        found = (
+            self.program.callbacks.wrapped(each) if isinstance(each, Opaque) else [each] for each in flatten(value)
+        )
         return [each for some in found for each in some if isinstance(each, Function)]

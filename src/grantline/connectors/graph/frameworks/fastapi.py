@@ -60,7 +60,7 @@ class FastApi(Framework):
         ):
             self._added.append((site.receiver, "api_route", given, endpoint))
         elif site.name in _DEPENDS and (dependency := self._callable(given.get(0, "dependency"))):
-            result = self.program.calls.result(self.program.calls.enter(dependency))
+            result = self.program.result(self.program.enter(dependency))
             held = instances(first) if isinstance(first := given.get(0), Class) else instances(result)
             return Opaque(site.name, site.callee, given, "fastapi", next(iter(held), None))
         return None
@@ -75,7 +75,7 @@ class FastApi(Framework):
             self._route(*added, [])
 
     def _route(self, router: Value, verb: str, given: Arguments, function: Function, wrapping: list[Frame]) -> None:
-        frame = self.program.calls.enter(function)
+        frame = self.program.enter(function)
         self._wire(function, frame)
         self._respond(
             given.get(None, "response_model") or self.program.value(function.fact.returns, function.scope),
@@ -121,7 +121,7 @@ class FastApi(Framework):
     def _dependency(self, marker: Value, declared: Value | None = None) -> Frame | None:
         given = marker.arguments if isinstance(marker, Opaque) and marker.name in _DEPENDS else None
         if given and (function := self._callable(given.get(0, "dependency") or declared)):
-            self._wire(function, frame := self.program.calls.enter(function))
+            self._wire(function, frame := self.program.enter(function))
             return frame
         return None
 

@@ -87,9 +87,7 @@ class Flask(Framework):
         program = self.program
         for function in list(program.functions):
             if program.decorator(function.fact.decorators, function.scope, *_AUTHENTICATORS):
-                self._user = self._user or next(
-                    iter(instances(program.calls.result(program.calls.enter(function)))), None
-                )
+                self._user = self._user or next(iter(instances(program.result(program.enter(function)))), None)
 
     def finish(self) -> None:
         program = self.program
@@ -97,9 +95,9 @@ class Flask(Framework):
             for each in decorators:
                 for owner in options(each.value.of) if isinstance(each.value, Opaque) else ():
                     if each.name in _AUTHENTICATORS:
-                        self._authenticators.append((owner, each.name, program.calls.enter(function)))
+                        self._authenticators.append((owner, each.name, program.enter(function)))
                     elif each.name in _CALLBACKS:
-                        self._callbacks[None if "app" in each.name else owner].append(program.calls.enter(function))
+                        self._callbacks[None if "app" in each.name else owner].append(program.enter(function))
                     elif each.name.upper() in (*METHODS, "ROUTE") and self._is_router(owner):
                         each.arguments.keywords.setdefault("methods", "GET" if each.name == "route" else each.name)
                         self._added.append((owner, each.arguments.get(0, "rule"), function, each.arguments))
@@ -146,7 +144,7 @@ class Flask(Framework):
             )
             own = [frame for its, _, frame in self._authenticators if its is owner or its in each.arguments.all]
             guards += own or [frame for _, name, frame in self._authenticators if name in wanted]
-        frames = [self.program.calls.enter(function)]
+        frames = [self.program.enter(function)]
         for way in self._mounts.paths(router):
             prefixes = [
                 mount.prefix if mount and mount.prefix != _INHERITS else _own_prefix(each) for each, mount in way

@@ -164,13 +164,13 @@ class Jpa(Framework):
             for text in texts(query.get(0, "value")):
                 if is_true(query.get(None, "nativeQuery")) or not self._query(text, frame, query.line, entity):
                     frame.facts.append(Statement(text, query.line))
-                    for row in instances(self.program.calls.result(frame)):  # its eager relations are loaded after it
+                    for row in instances(self.program.result(frame)):  # its eager relations are loaded after it
                         if self._table(row.cls):
                             self._add(frame, self._loaded(row.cls, set()), "read", query.line)
         elif entity:
             self._by_name(fact.name, entity, frame, fact.line)
         elif len(fact.parameters) == 1:
-            self._copy(frame.names[fact.parameters[0].name], self.program.calls.result(frame), frame, fact.line)
+            self._copy(frame.names[fact.parameters[0].name], self.program.result(frame), frame, fact.line)
         if entity and (graph := self.program.decorator(fact.decorators, function.scope, "EntityGraph")):
             for path in texts(graph.get(None, "attributePaths")):
                 self._follow(entity, path.split("."), frame, graph.line)

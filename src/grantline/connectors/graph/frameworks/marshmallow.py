@@ -59,7 +59,7 @@ class Marshmallow(Framework):
         for function, decorators in decorated(self.program):
             for each in decorators if function.fact.body else ():
                 for schema in self._schemas(Items(each.arguments.all)) if "doc" not in each.name else ():
-                    frame = self.program.calls.enter(function)
+                    frame = self.program.enter(function)
                     if _TAKES_INPUT.search(each.name):
                         self._load(schema, frame, each.arguments.line)
                     else:
@@ -101,7 +101,7 @@ class Marshmallow(Framework):
         if any(value is target for scope in given.frame.scopes() for value in scope.given):
             target = None  # a class that a function makes is read once, for its first caller
         elif isinstance(target, Function):
-            target = self.program.calls.enter(target).result
+            target = self.program.enter(target).result
         elif isinstance(target, str):
             if target == "self":
                 return self._schemas(given.frame.cls)
@@ -115,7 +115,7 @@ class Marshmallow(Framework):
         for each in flatten(callback):
             for function in self.program.classes.methods(schema, each)[:1] if isinstance(each, str) else [each]:
                 if isinstance(function, Function):
-                    frame.calls.setdefault(self.program.calls.enter(function, Arguments(given, {}, frame, line)), line)
+                    frame.calls.setdefault(self.program.enter(function, Arguments(given, {}, frame, line)), line)
 
     def _hooks(self, schema: Instance, names: tuple[str, ...]) -> Items:
         return Items(

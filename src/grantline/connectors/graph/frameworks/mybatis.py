@@ -104,7 +104,7 @@ class MyBatis(Framework):
         elif provider := program.decorator(fact.decorators, function.scope, *(f"{verb}Provider" for verb in _VERBS)):
             cls, name = provider.get(0, "type", "value"), provider.text(None, "method") or fact.name
             methods = program.classes.methods(program.classes.instance(cls), name) if isinstance(cls, Class) else []
-            built = [sql for each in methods[:1] for sql in texts(program.calls.enter(each).result)]
+            built = [sql for each in methods[:1] for sql in texts(program.enter(each).result)]
             frame.facts += [Statement(sql, provider.line) for sql in built] or [
                 Gap("a provider builds the SQL", provider.line)
             ]

@@ -93,7 +93,7 @@ class Nest(Framework):
                 for prefix in texts(entry(settings, "path") or settings) or [""]:
                     for path in texts(verb.arguments.get(0)) or [""]:
                         whole = self._whole_path(application, version, path_of(module_path, prefix, path).rstrip("/"))
-                        frames = [program.calls.enter(method)]
+                        frames = [program.enter(method)]
                         program.findings.append(
                             Route(
                                 _VERBS[verb.name], whole, method.scope.module, name, method.fact.line, frames, indirect
@@ -120,7 +120,7 @@ class Nest(Framework):
             if each.name in ("UseGuards", "UseInterceptors"):
                 found += each.arguments.positional
             elif isinstance(each.value, Function):  # the project's own, made with `applyDecorators`
-                made = self.program.calls.enter(each.value, each.arguments).result
+                made = self.program.enter(each.value, each.arguments).result
                 for inner in (
                     flatten(Items(made.arguments.positional)) if isinstance(made, Opaque) and made.arguments else ()
                 ):
@@ -134,9 +134,7 @@ class Nest(Framework):
             instance = classes.instance(guard) if isinstance(guard, Class) else guard
             passport = classes.extends(instance, "AuthGuard") if isinstance(instance, Instance) else guard
             if isinstance(instance, Instance):
-                frames += [
-                    self.program.calls.enter(each) for name in _HOOKS for each in classes.methods(instance, name)[:1]
-                ]
+                frames += [self.program.enter(each) for name in _HOOKS for each in classes.methods(instance, name)[:1]]
             if isinstance(passport, Opaque) and passport.name == "AuthGuard" and passport.arguments:
                 frames += self._hooks(
                     self._strategies(texts(passport.arguments.get(0)) or ["jwt"], application), application

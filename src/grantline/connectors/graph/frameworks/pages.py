@@ -66,7 +66,7 @@ class Pages(Framework):
             if not any(shown) and not _nested(route):
                 shown = [route.entries.get("children")]
             loaders = [
-                self.program.calls.enter(each)
+                self.program.enter(each)
                 for name in ("loader", "action")
                 if isinstance(each := route.entries.get(name), Function)
             ]
@@ -87,7 +87,7 @@ class Pages(Framework):
         found: list[Function | Class | Module] = []
         for each in flatten(value) if depth else ():
             if isinstance(each, Function):
-                result, name = self.program.calls.enter(each).result, each.fact.name
+                result, name = self.program.enter(each).result, each.fact.name
                 is_component = (name[:1].isupper() and name not in _SHOWN) or name == "default"
                 loads = isinstance(result, Module | Function | Class) or entry(result, "default")  # `() => import(…)`
                 found += [each] if is_component and not loads else self._components(result, each.scope, depth - 1)
@@ -120,7 +120,7 @@ class Pages(Framework):
     def _frames(self, component: Function | Class | Module) -> tuple[Module, list[Frame]]:
         calls = self.program.calls
         if isinstance(component, Function):
-            module, frames = component.scope.module, [calls.enter(component)]
+            module, frames = component.scope.module, [self.program.enter(component)]
         elif isinstance(component, Class):
             module, frames = component.module, calls.every_method(self.program.classes.instance(component))
         else:

@@ -16,7 +16,7 @@ def decorated(program: Program) -> Iterator[tuple[Function, list[Decorator]]]:
     for frame in list(program.frames):
         fact, scope = frame.function, frame.parent
         is_ours = frame.module.source.language == "python" and not frame.module.test
-        if is_ours and fact and fact.decorators and scope and frame is program.calls.frames_of(fact)[0]:
+        if is_ours and fact and fact.decorators and scope and frame is program.readings.frames_of(fact)[0]:
             scope = program.classes.lineage(scope.cls)[0] if scope.cls else scope
             yield Function([fact], scope), program.decorators(fact.decorators, scope)
 
@@ -27,7 +27,7 @@ def wrappers(program: Program, decorators: list[Decorator]) -> list[Frame]:
     def inner(value: Value | None, depth: int) -> Iterator[Frame]:
         for each in options(value) if depth else ():
             if isinstance(each, Function):
-                yield (frame := program.calls.enter(each))
+                yield (frame := program.enter(each))
                 yield from inner(frame.result, depth - 1)
 
     return [frame for each in decorators for frame in inner(each.value, 3)]

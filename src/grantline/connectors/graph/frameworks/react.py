@@ -28,9 +28,8 @@ class React(Framework):
 
     def _connected(self, component: Value, actions: Value | None, site: Site) -> Value:
         """Redux's `connect(…, actions)(Component)`, whose component may use any of those actions."""
-        calls = self.program.calls
-        made = calls.enter(actions).result if isinstance(actions, Function) else actions
-        functions = calls.callbacks_in(made, site.frame) if made else []
+        made = self.program.enter(actions).result if isinstance(actions, Function) else actions
+        functions = self.program.callbacks.within(made, site.frame) if made else []
         site.frame.callbacks += [(each, [], site.line) for each in functions]
         return Opaque("connected", None, Arguments([component, either(functions)], {}, site.frame, site.line), "redux")
 
@@ -38,7 +37,7 @@ class React(Framework):
         if type(of) is not Opaque or not of.library:
             return None
         if of.arguments and of.name == "useMutation" and name.startswith("mutate"):
-            frame.callbacks += [(each, [], line) for each in self.program.calls.callbacks_in(of, frame)]
+            frame.callbacks += [(each, [], line) for each in self.program.callbacks.within(of, frame)]
         elif (taken := of.made_by("useContext", "use", "inject")) and taken.arguments and taken.arguments.positional:
             # The provider may not have been read yet.
             path = [link.name for link in of.chain()][: list(of.chain()).index(taken)]
@@ -51,5 +50,5 @@ class React(Framework):
             for name in path:
                 value = self.program.member(value, name, frame, line)
             if not isinstance(value, Record):
-                frame.callbacks += [(each, [], line) for each in self.program.calls.callbacks_in(value, frame)]
-            self.program.run_callbacks(frame)
+                frame.callbacks += [(each, [], line) for each in self.program.callbacks.within(value, frame)]
+            self.program.callbacks.run(frame)

@@ -71,7 +71,7 @@ class Spring(Framework):
             if mapping := next(
                 filter(None, (self._mapping(each.fact.decorators, each.scope) for each in versions)), None
             ):
-                handler, frames = versions[0], [program.calls.enter(versions[0])]
+                handler, frames = versions[0], [program.enter(versions[0])]
                 program.findings += [
                     Route(
                         method,

@@ -70,20 +70,19 @@ class SpringCallbacks(Framework):
                 called = [each for each in listeners if self._hears(each, site.arguments.get(0))]
             else:
                 called = list(self._implementing([_SECURITY[site.name]], ["loadUserByUsername"], site.frame))
-            site.frame.facts += [Around(program.calls.enter(each), site.line) for each in called]
+            site.frame.facts += [Around(program.enter(each), site.line) for each in called]
         filters: dict[str, list[Frame]] = {}
         for route in program.findings:
             if isinstance(route, Route) and route.module.source.language == "java":
                 if (application := program.modules.application(route.module)) not in filters:
                     filters[application] = [
-                        program.calls.enter(each)
-                        for each in self._implementing(_FILTERS, _FILTER_METHODS, route.frames[0])
+                        program.enter(each) for each in self._implementing(_FILTERS, _FILTER_METHODS, route.frames[0])
                     ]
                 route.indirect = filters[application]
 
     def _surround(self, method: Function, callback: Function) -> None:
-        for frame in self.program.calls.frames_of(method.fact):
-            frame.facts.append(Around(self.program.calls.enter(callback), method.fact.line))
+        for frame in self.program.readings.frames_of(method.fact):
+            frame.facts.append(Around(self.program.enter(callback), method.fact.line))
 
     def _implementing(self, bases: Sequence[str], names: Sequence[str], near: Frame) -> Iterator[Function]:
         """Those of one application, and of the modules that are no application themselves."""

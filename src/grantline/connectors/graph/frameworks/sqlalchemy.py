@@ -82,7 +82,7 @@ class SqlAlchemy(Framework):
             return cls.name.lower()
         parents = (self._table(body.cls) for body in classes.lineage(cls)[1:])
         if computed := classes.methods(classes.instance(cls), "__tablename__"):
-            built = [each for each in texts(self.program.calls.enter(computed[0]).result) if each.isidentifier()]
+            built = [each for each in texts(self.program.enter(computed[0]).result) if each.isidentifier()]
             return None if "__tablename__" in cls.methods else next(iter(built), snake_case(cls.name))
         by_flask = any(
             base.name == "Model"

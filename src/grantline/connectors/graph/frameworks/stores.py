@@ -36,7 +36,7 @@ class Stores(Framework):
             state := self._states.get(site.receiver if site.name == "getState" and site.receiver else callee)
         ) is not None:
             if isinstance(last, Function):  # a selector
-                return self.program.calls.enter(last, Arguments([state], {}, site.frame, site.line), insist=True).result
+                return self.program.enter(last, Arguments([state], {}, site.frame, site.line), insist=True).result
             return state
         if not isinstance(callee, Opaque) or last is None:
             return None
@@ -60,13 +60,13 @@ class Stores(Framework):
                     state.entries |= part.entries
         else:
             wrapper = Opaque("", arguments=Arguments([definition], {}, site.frame, site.line))
-            setups = [each for each in self.program.calls.wrapped(wrapper) if isinstance(each, Function)]
-            state = (self.program.calls.enter(setups[0]).result if setups else None) or UNKNOWN
+            setups = [each for each in self.program.callbacks.wrapped(wrapper) if isinstance(each, Function)]
+            state = (self.program.enter(setups[0]).result if setups else None) or UNKNOWN
         self._states[store] = state
         return store
 
     def _endpoints(self, endpoints: Function, site: Site) -> Value:
-        made = self.program.calls.enter(endpoints).result
+        made = self.program.enter(endpoints).result
         api = Record({"injectEndpoints": Opaque("injectEndpoints", library="store")}, site.frame)
         for name, endpoint in made.entries.items() if isinstance(made, Record) else ():
             query = (
@@ -75,7 +75,7 @@ class Stores(Framework):
                 else None
             )
             if isinstance(query, Function):
-                frame = self.program.calls.enter(query)
+                frame = self.program.enter(query)
                 method = next(iter(words(entry(frame.result, "method"))), "").upper()
                 frame.facts += [
                     Request(method, url, query.fact.line) for url in texts(entry(frame.result, "url") or frame.result)
@@ -120,4 +120,4 @@ class Stores(Framework):
             ours = [pair for pair in candidates if application(pair[1].scope.module) == application(frame.module)]
             place = namespace.rpartition("/")[2].lower() or frame.module.path.lower()
             for _, action in [pair for pair in ours if place in pair[0]] or ours:
-                frame.calls.setdefault(self.program.calls.enter(action), line)
+                frame.calls.setdefault(self.program.enter(action), line)

@@ -96,7 +96,7 @@ class Vue(Framework):
         return None
 
     def _use(self, component: Value, frame: Frame, line: int) -> None:
-        if isinstance(component, Function) and isinstance(loaded := self.program.calls.enter(component).result, Module):
+        if isinstance(component, Function) and isinstance(loaded := self.program.enter(component).result, Module):
             component = loaded
         if isinstance(component, Record):
             self._mount(component, frame, line)
@@ -118,8 +118,8 @@ class Vue(Framework):
     def _plugin(self, module: Module) -> None:
         """Nuxt runs each, and installs what it injects or provides."""
         default = self.program.load(module).names.get("default")
-        for setup in self.program.calls.wrapped(default) if isinstance(default, Opaque) else [default]:
-            provided = entry(self.program.calls.enter(setup).result, "provide") if isinstance(setup, Function) else None
+        for setup in self.program.callbacks.wrapped(default) if isinstance(default, Opaque) else [default]:
+            provided = entry(self.program.enter(setup).result, "provide") if isinstance(setup, Function) else None
             for name, value in provided.entries.items() if isinstance(provided, Record) else ():
                 self._globals.setdefault(f"${name}", {})[self._application(module)] = value
 
@@ -134,7 +134,7 @@ class Vue(Framework):
         for name, value in own.items():
             if isinstance(value, Function) and value.scope is frame:
                 scope = Frame(module, frame, names=dict(members)) if name.startswith(TEMPLATE) else frame
-                frame.calls.setdefault(program.calls.enter(Function(value.overloads, scope)), value.fact.line)
+                frame.calls.setdefault(program.enter(Function(value.overloads, scope)), value.fact.line)
             elif isinstance(value, Class) and value.module is module:
                 frame.calls |= dict.fromkeys(
                     program.calls.every_method(program.classes.instance(value)), value.fact.line
@@ -142,14 +142,14 @@ class Vue(Framework):
 
     def _mount(self, definition: Value | None, frame: Frame, line: int) -> dict[str, Value]:
         """Enters a component's functions with `this` set, and gives its members."""
-        this, calls = Opaque("this"), self.program.calls
+        this = Opaque("this")
         members = self._members[this] = {}
         parts = self._with_mixins(definition)
         for part in parts:
             for name in ("data", "setup", "props", "computed", "methods"):
                 value = part.entries.get(name)
                 if isinstance(value, Function):
-                    value = calls.enter(Function(value.overloads, value.scope, this)).result
+                    value = self.program.enter(Function(value.overloads, value.scope, this)).result
                 members |= value.entries if isinstance(value, Record) else {}
             if isinstance(registered := part.entries.get("components"), Record):
                 self._tags |= {(frame.module, _plain(name)): value for name, value in registered.entries.items()}
@@ -160,9 +160,9 @@ class Vue(Framework):
             inherited = part.frame.module is not parts[-1].frame.module
             for name, value in part.entries.items():
                 if name not in ("mixins", "extends", "components") and not (inherited and name == "methods"):
-                    for each in calls.callbacks_in(value, part.frame):
+                    for each in self.program.callbacks.within(value, part.frame):
                         frame.calls.setdefault(
-                            calls.enter(Function(each.overloads, each.scope, this)),
+                            self.program.enter(Function(each.overloads, each.scope, this)),
                             each.fact.line if not inherited else line,
                         )
         return {

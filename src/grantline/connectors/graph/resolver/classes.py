@@ -129,7 +129,7 @@ class Classes:
             if body.cls and (variable := body.cls.fact.fields.get(name)):
                 instance.fields[name] = UNKNOWN
                 instance.fields[name] = self.typed(self._written(variable, body), variable.type, body)
-                self._program.run_callbacks(body)
+                self._program.callbacks.run(body)
                 if variable.value in (None, f.NOTHING, f.Name("None")) and body.module.source.language != "java":
                     self.construct(instance)
                 return instance.fields[name]
@@ -141,7 +141,7 @@ class Classes:
         if not instance.constructed and instance.cls.module.source.language != "java":
             instance.constructed = True
             for constructor in self.methods(instance, f.CONSTRUCTOR)[:1]:
-                self._program.calls.enter(constructor)
+                self._program.enter(constructor)
 
     def attribute(self, of: Instance | Class, name: str) -> Value | None:
         """A field's value as it is written, whatever its declared type."""

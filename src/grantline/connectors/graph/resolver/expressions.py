@@ -255,7 +255,7 @@ class Expressions:
     def _run_setter(self, of: Value, name: str, value: Value, frame: Frame, line: int) -> None:
         for instance in instances(of):
             for method in self._classes.methods(instance, name + f.SETTER)[:1]:
-                frame.calls.setdefault(self._calls.enter(method, Arguments([value], {}, frame, line)), line)
+                frame.calls.setdefault(self._program.enter(method, Arguments([value], {}, frame, line)), line)
 
     def _return(self, written: f.Return, frame: Frame) -> Value:
         value = self.value(written.value, frame)

@@ -28,7 +28,7 @@ _OF_ANY_RECORD = frozenset(("get", "items", "values"))
 
 class Members:
     def __init__(self, program: "Program") -> None:
-        self._program, self._classes, self._calls = program, program.classes, program.calls
+        self._program, self._classes = program, program.classes
 
     def member(self, of: Value, name: str, frame: Frame, line: int = 0) -> Value:
         if type(of) is Opaque or type(of) is Instance or type(of) is Class:
@@ -86,8 +86,8 @@ class Members:
         if not (methods := self._classes.methods(instance, name)):
             return self._accessor(instance, name) if java else self._classes.field(instance, name)
         if any(each in _PROPERTIES for each in methods[0].fact.decorators):
-            frame.calls.setdefault(entered := self._calls.enter(methods[0]), line)
-            return self._calls.result(entered)
+            frame.calls.setdefault(entered := self._program.enter(methods[0]), line)
+            return self._program.result(entered)
         return methods[0]
 
     def _accessor(self, instance: Instance, name: str) -> Value | None:
@@ -103,17 +103,19 @@ class Members:
         held = receiver.holds if isinstance(receiver, Opaque) and receiver.of is not None else receiver
         instance = self._classes.instance(held) if isinstance(held, Class) else held
         if isinstance(receiver, Opaque) and not held and isinstance(origin := receiver.origin, Instance):
-            return self._calls.choose(self._classes.methods(origin, name), arguments)  # a library's fluent method
+            return self._program.readings.choose(
+                self._classes.methods(origin, name), arguments
+            )  # a library's fluent method
         if not isinstance(instance, Instance):
             return None
-        if chosen := self._calls.choose(self._classes.methods(instance, name, after), arguments):
+        if chosen := self._program.readings.choose(self._classes.methods(instance, name, after), arguments):
             return chosen
         if held is not receiver:
             accessor = self._accessor(instance, name) if name.startswith("get") else None
             return accessor or Opaque(name, receiver, None, getattr(receiver, "library", ""), instance)
         if instance.cls.fact.abstract and not after:  # they may override a method that a library declares
             overrides = (self._classes.methods(each, name) for each in self._classes.implementations(instance))
-            if found := [chosen for each in overrides if (chosen := self._calls.choose(each, arguments))]:
+            if found := [chosen for each in overrides if (chosen := self._program.readings.choose(each, arguments))]:
                 return either(found)
         inherited = Opaque(name, receiver, None, BUILT_IN, instance if name.startswith(("set", "builder")) else None)
         return self._accessor(instance, name) or inherited if not arguments.positional and not after else inherited

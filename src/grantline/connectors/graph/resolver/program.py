@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from grantline.connectors.graph.languages import facts as f
+from grantline.connectors.graph.resolver.callbacks import Callbacks
 from grantline.connectors.graph.resolver.calls import Calls
 from grantline.connectors.graph.resolver.classes import Classes
 from grantline.connectors.graph.resolver.expressions import Expressions
@@ -12,6 +13,7 @@ from grantline.connectors.graph.resolver.framework import Framework
 from grantline.connectors.graph.resolver.members import Members
 from grantline.connectors.graph.resolver.modules import Modules
 from grantline.connectors.graph.resolver.names import Names
+from grantline.connectors.graph.resolver.readings import Readings
 from grantline.connectors.graph.resolver.values import (
     Arguments,
     Class,
@@ -38,7 +40,8 @@ class Program:
     def __init__(self, modules: list[Module], frameworks: Sequence[type[Framework]]) -> None:
         self.modules = Modules(modules)
         self.classes = Classes(self)
-        self.calls = Calls(self)
+        self.readings, self.callbacks, self.calls = Readings(self), Callbacks(self), Calls(self)
+        self.enter, self.result = self.readings.enter, self.readings.result
         self.names = Names(self)
         self.members = Members(self)
         self._expressions = Expressions(self)
@@ -73,7 +76,7 @@ class Program:
                 self.guarded(module, self.load, module)
             self.loaded = True
             for module in modules:
-                self.guarded(module, self.run_callbacks, self.load(module))
+                self.guarded(module, self.callbacks.run, self.load(module))
         for framework in self._frameworks:
             self.guarded(None, framework.start)
         self._read_the_rest()
@@ -89,8 +92,10 @@ class Program:
             else:
                 waiting, functions = [self.functions[functions]], functions + 1
             for function in waiting:
-                if function.fact.props or not self.calls.frames_of(function.fact):  # props may have left branches out
-                    self.guarded(function.scope.module, self.calls.enter, function)
+                if function.fact.props or not self.readings.frames_of(
+                    function.fact
+                ):  # props may have left branches out
+                    self.guarded(function.scope.module, self.enter, function)
 
     def guarded(self, module: Module | None, work: Callable[..., object], *arguments: object) -> None:
         """A file that cannot be followed is reported, and spoils nothing else."""
@@ -114,9 +119,6 @@ class Program:
 
     def framework(self, kind: type[F]) -> F:
         return next(each for each in self._frameworks if isinstance(each, kind))
-
-    def run_callbacks(self, frame: Frame) -> None:
-        self.calls.run_callbacks(frame)
 
     def load(self, module: Module) -> Frame:
         if module.frame is None:

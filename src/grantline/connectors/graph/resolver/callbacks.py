@@ -1,0 +1,131 @@
+"""Functions that are handed to others, and what those pass to them."""
+
+from typing import TYPE_CHECKING
+
+from grantline.connectors.graph.resolver.framework import Site
+from grantline.connectors.graph.resolver.values import (
+    MAX_OPTIONS,
+    Arguments,
+    Class,
+    Either,
+    Frame,
+    Function,
+    Items,
+    Module,
+    Opaque,
+    Record,
+    Value,
+    instances,
+    options,
+)
+
+if TYPE_CHECKING:
+    from grantline.connectors.graph.resolver.program import Program
+
+
+_EACH = frozenset(("forEach", "map", "flatMap"))
+
+_WRAPPERS = frozenset(
+    ("useCallback", "debounce", "throttle", "useMemoizedFn", "useDebounceFn", "partial", "useMutation")
+)
+
+_INSPECT = frozenset(
+    (
+        "keys",
+        "isinstance",
+        "log",
+        "stringify",
+        "hasattr",
+        "callable",
+        "wraps",
+        "provide",
+        "Provider",
+        "Depends",
+        "Security",
+        "useMutation",
+    )
+)
+
+
+def _is_module_object(value: Value, within: Value) -> bool:
+    at_top = type(value) is Record and value.frame.function is None
+    return (
+        at_top
+        and isinstance(value, Record)
+        and type(within) is Record
+        and within.frame.module is not value.frame.module
+    )
+
+
+class Callbacks:
+    def __init__(self, program: "Program") -> None:
+        self._program, self._classes = program, program.classes
+        self._functions: dict[tuple[Value, int, int], list[Function]] = {}
+
+    def wrapped(self, made: Opaque, depth: int = 3) -> list[Function | Class | Module]:
+        """The project's functions and components that a library's call was given."""
+        found: list[Function | Class | Module] = []
+        for value in made.arguments.positional[:2] if made.arguments else ():
+            for each in options(value):
+                if isinstance(each, Function | Module) or (
+                    isinstance(each, Class) and each.module.source.language == "script"
+                ):
+                    found.append(each)
+                elif isinstance(each, Opaque) and depth:
+                    found += self.wrapped(each, depth - 1)
+        return found
+
+    def elements(self, site: Site) -> list[Value]:
+        """What a library passes to a callback of this call."""
+        receiver = site.receiver
+        if isinstance(receiver, Items) and site.name in _EACH:
+            return receiver.items[: MAX_OPTIONS * (4 if site.frame.function is None else 1)]
+        if site.name.endswith("ransaction") and receiver:
+            return [receiver]
+        return [*instances(receiver)[:1]]
+
+    def hand_over(self, site: Site) -> None:
+        """A function that is handed over will be called. It is read when its frame ends, and all its names are set."""
+        frame = site.frame
+        for argument in site.arguments.all if site.name not in _INSPECT else ():
+            if type(argument) is not str and (found := self.within(argument, frame)):
+                elements = self.elements(site) if isinstance(site.callee, Opaque) and type(argument) is Function else []
+                frame.callbacks += [(each, elements, site.line) for each in found]
+
+    def within(self, value: Value, frame: Frame) -> list[Function]:
+        """Another module's object, such as a whole API, is not a set of callbacks."""
+        if isinstance(value, Record) and value.frame.function is None and value.frame.module is not frame.module:
+            return []
+        return self._functions_in(value, 4)
+
+    def _functions_in(self, value: Value, depth: int) -> list[Function]:
+        if type(value) is Function:
+            return [value]
+        if type(value) is Opaque:
+            inner = value.arguments.all if value.arguments and value.name in _WRAPPERS else []
+        elif type(value) is Record:
+            inner = list(value.entries.values())
+        else:
+            inner = value.items if type(value) is Items else value.options if type(value) is Either else []
+        if not inner or not depth:
+            return []
+        if (found := self._functions.get(place := (value, len(inner), depth))) is None:
+            nested = (each for each in inner if type(each) is not str and not _is_module_object(each, value))
+            found = self._functions[place] = list(
+                dict.fromkeys(function for each in nested for function in self._functions_in(each, depth - 1))
+            )
+        return found
+
+    def run(self, frame: Frame) -> None:
+        while frame.callbacks:
+            waiting, frame.callbacks = frame.callbacks, []
+            for callback, elements, line in waiting:
+                local = callback.scope is frame and not elements
+                earlier = self._program.readings.made_in(callback) if local else []
+                given = (Arguments([each], {}, frame, line) for each in elements)
+                for entered in (
+                    earlier
+                    or [self._program.enter(callback, each) for each in given]
+                    or [self._program.enter(callback)]
+                ):
+                    frame.calls.setdefault(entered, line)

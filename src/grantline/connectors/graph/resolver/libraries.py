@@ -1,0 +1,93 @@
+"""What a call gives when it leaves the project."""
+
+from typing import TYPE_CHECKING
+
+from grantline.connectors.graph.resolver import strings
+from grantline.connectors.graph.resolver.framework import Site
+from grantline.connectors.graph.resolver.values import (
+    Arguments,
+    Class,
+    Frame,
+    Function,
+    Instance,
+    Items,
+    Module,
+    Opaque,
+    Record,
+    Value,
+    either,
+    instances,
+    options,
+)
+
+if TYPE_CHECKING:
+    from grantline.connectors.graph.resolver.program import Program
+
+
+_GIVE_RESULT = frozenset(("useMemo", "computed", "then", "map", "flatMap", "transaction", "$transaction", "execute"))
+
+_KEEP_CONTENTS = frozenset(
+    ("list", "sorted", "reversed", "next", "iter", "set", "ofNullable", "of", "ArrayList", "requireNonNull")
+)
+
+_GIVE_INSTANCE = frozenset(
+    ("getBean", "inject", "resolve", "get", "copyProperties", "toBean", "getMapper", "cast", "useStore")
+)
+
+
+class Libraries:
+    def __init__(self, program: "Program") -> None:
+        self._program, self._classes = program, program.classes
+
+    def call(self, callee: Opaque, site: Site, entered: list[Frame], depth: int) -> Value:
+        program, arguments, receiver = self._program, site.arguments, callee.of
+        if callee.arguments and callee.name != "connect":  # `debounce(save)` calls the function that it was made of
+            results = []
+            for wrapped in program.callbacks.wrapped(callee) if depth else ():
+                result = program.calls.reach(wrapped, site, entered, depth - 1)
+                if site.markup and isinstance(wrapped, Function):  # `lazy(() => import(…))`
+                    loaded = (each for each in options(program.result(entered[-1])) if type(each) in (Module, Function))
+                    results += [program.calls.reach(each, site, entered, depth - 1) for each in loaded]
+                results.append(result)
+            if not site.markup and not isinstance(known := either(results), Opaque):
+                return known
+        elif isinstance(receiver, str) and (text := strings.text_method(receiver, callee.name, arguments)) is not None:
+            return text
+        elif (
+            isinstance(receiver, Items) and (items := strings.list_method(receiver, callee.name, arguments)) is not None
+        ):
+            return items
+        elif isinstance(receiver, Function) and callee.name in ("bind", "call", "apply"):
+            rest = Arguments(arguments.positional[1:], {}, site.frame, site.line)
+            return receiver if callee.name == "bind" else program.calls.call(Site("", None, receiver, rest, False))
+        elif isinstance(receiver, Record) and callee.name in ("get", "items", "values"):
+            if callee.name == "get":
+                return receiver.entries.get(arguments.text(0) or "") or either(receiver.entries.values())
+            return Items(
+                [Items(list(pair)) if callee.name == "items" else pair[1] for pair in receiver.entries.items()]
+            )
+        elif callee.library and (built := strings.library_function(callee, arguments)) is not None:
+            return built
+        exact = site if site.callee is callee else Site(site.name, site.receiver, callee, arguments, site.markup)
+        for framework in program.hooks(site.frame, "library_call"):
+            if (known_result := framework.library_call(exact)) is not None:
+                return known_result
+        if not callee.library and not callee.arguments and callee.name:
+            site.frame.unresolved.setdefault(callee.name, site.line)
+        holds = callee.holds
+        if callee.name in _GIVE_RESULT and isinstance(callback := arguments.get(0), Function):
+            given = Arguments(program.callbacks.elements(site)[:1], {}, site.frame, site.line)
+            result = program.result(frame := program.enter(callback, given))
+            entered.append(frame)
+            if callee.name == "computed":
+                return Record({"value": result}, site.frame)
+            if not isinstance(result, Opaque | Instance) and "ap" not in callee.name:
+                return result
+            holds = next(iter(instances(result)), None)
+        elif callee.library and not holds:
+            given_types = (self._classes.instance(each) for each in arguments.positional if type(each) is Class)
+            passed = instances(arguments.get(0)) if callee.name in _KEEP_CONTENTS else ()
+            holds = next(iter(passed), None) or (next(given_types, None) if callee.name in _GIVE_INSTANCE else None)
+        if callee.arguments:
+            return Opaque("", callee, arguments, callee.library, holds)
+        return Opaque(callee.name, receiver, arguments, callee.library, holds)

@@ -88,6 +88,7 @@ class FakeSuperset(SupersetFacts, FakeBi):
             {
                 "id": chart,
                 "slice_name": CHARTS[chart],
+                "changed_on": "2026-12-30T17:02:11",
                 "form_data": form | {"metrics": ["revenue"] * (chart == REVENUE)},
             }
             for chart, place in PLACES.items()
@@ -130,7 +131,8 @@ class FakeSuperset(SupersetFacts, FakeBi):
 
     @route("GET", "/dataset/{id}")
     def dataset(self, request, id):
-        return {"result": {"id": int(id), "table_name": "sales", "metrics": self.metrics[int(id)]}}
+        metrics = [each | {"changed_on": "2026-12-30T17:02:11"} for each in self.metrics[int(id)]]
+        return {"result": {"id": int(id), "table_name": "sales", "metrics": metrics}}
 
     @route("PUT", "/dataset/{id}", writes=True)
     def update(self, request, id):

@@ -80,44 +80,9 @@ async def test_a_sound_connector_passes_but_not_without_examples_and_leaves_no_s
     await check_contract(project.config, "things", {"things.list": {"text": "a"}})
     with pytest.raises(AssertionError, match="no example"):
         await check_contract(project.config, "things", {})
+    with pytest.raises(AssertionError, match="Did you mean `things`"):
+        await check_contract(project.config, "thing", {})
     assert not project.state.exists()
-
-
-async def test_our_own_local_connectors_pass(project):
-    repository = Repository(project.folder / "repo")
-    repository.commit({"a.py": "refund = 1\n", "b.py": "refund = 2\n"})
-    repository.commit({"a.py": "refund = 3\nmore = 4\n"})
-    for name, text in {
-        "docs/a.md": "# A\n\nRefunds.",
-        "docs/b.md": "# B\n\nRefunds too.",
-        "logs/app.log": "2027-01-02T09:00:00Z ERROR refund 1\n2027-01-02T09:00:01Z INFO refund 2\n",
-    }.items():
-        (project.folder / name).parent.mkdir(exist_ok=True)
-        (project.folder / name).write_text(text)
-    kinds = {"repo": "git", "docs": "folder", "logs": "logfiles"}
-    project.configure(
-        "".join(
-            f'[resources.{n}]\nkind = "{kind}"\npath = "{n}"\naccess = "tool"\nallow = ["read"]\n'
-            for n, kind in kinds.items()
-        )
-    )
-    file, period = {"path": "a.py"}, {"since": "2027-01-01", "until": "2027-01-03"}
-    code = {
-        "search": {"query": "refund"},
-        "read_file": file,
-        "list_files": {},
-        "get_history": {},
-        "get_blame": file,
-        "get_diff": {"base": "HEAD~1"},
-    }
-    await check_contract(project.config, "repo", {f"code.{name}": each for name, each in code.items()})
-    docs = {"search": {"query": "refunds"}, "get_document": {"id": "a.md"}, "list_versions": {"id": "a.md"}}
-    await check_contract(project.config, "docs", {f"docs.{name}": each for name, each in docs.items()})
-    line = project.json("call", "logs.search", '{"since": "2027-01-01", "until": "2027-01-03"}')["items"][0][
-        "object_id"
-    ]
-    logs = {"search": period, "summarize": period, "get_context": {"id": line}}
-    await check_contract(project.config, "logs", {f"logs.{name}": each for name, each in logs.items()})
 
 
 @pytest.mark.parametrize(

@@ -179,7 +179,10 @@ class FakeChoerodon(FakeTracker):
     @route("GET", AGILE + "/issue_comment/{id}")
     def comments(self, request, project, id):
         texts = enumerate(self.rows[int(opened(id))].comments)
-        return [{"commentId": sealed(f"{opened(id)}-{at}"), "commentText": text} for at, text in texts]
+        return [
+            {"commentId": sealed(f"{opened(id)}-{at}"), "commentText": text, "lastUpdateDate": TIME}
+            for at, text in texts
+        ]
 
     @route("POST", AGILE + "/issue_comment", writes=True)
     def comment(self, request, project):

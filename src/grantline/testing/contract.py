@@ -11,11 +11,12 @@ from unittest.mock import patch
 import jsonschema_rs
 
 from grantline.contract.capability import Capability
-from grantline.contract.errors import CallError
+from grantline.contract.errors import CallError, did_you_mean
 from grantline.contract.invocation import OWNER, Invocation, Surface
 from grantline.contract.result import Result
 from grantline.gateway import dispatch
 from grantline.gateway.catalogue import Route
+from grantline.gateway.peers import OperatorsPeers
 from grantline.gateway.service import Service
 from grantline.surfaces.embedded import Functions, open_service
 
@@ -48,6 +49,8 @@ async def check_contract(
 
 class _Trial:
     def __init__(self, service: Service, resource: str) -> None:
+        if resource not in service.resources:
+            raise AssertionError(f"There is no resource `{resource}`.{did_you_mean(resource, service.resources)}")
         self._service, self._resource = service, service.resources[resource]
         self._surface: Surface = "python" if self._resource.settings.access == "direct" else "cli"
         self._identify = service.admission.local("contract")
@@ -70,6 +73,7 @@ class _Trial:
 
     async def _checked(self) -> AsyncIterator[str]:
         check, call = self._resource.connector.check, dispatch.operators_call(self._resource)
+        call.peers = OperatorsPeers(self._resource, self._service.catalogue)
         try:
             findings = (
                 await dispatch.run(self._resource, None, call, lambda client: check(client, call)) if check else ()

@@ -131,12 +131,14 @@ class WeCom(Messenger[WeComSettings]):
         return f"{found.name or 'unnamed'} ({len(found.userlist)} members)"
 
     async def list_departments(self, asked: contract.ListDepartments) -> Found:
-        found = await self.read("GET", "/department/list", query={"id": asked.parent}, into=_Departments)
-        rows, position = self._page([each for each in found.department if str(each.id) != asked.parent])
+        parent = None if asked.parent is None else _department(asked.parent)
+        found = await self.read("GET", "/department/list", query={"id": parent}, into=_Departments)
+        rows, position = self._page([each for each in found.department if each.id != parent])
         return Found([each.item() for each in rows], position)
 
     async def list_members(self, asked: contract.ListMembers) -> Found:
-        found = await self.read("GET", "/user/simplelist", query={"department_id": asked.department}, into=_Members)
+        query = {"department_id": _department(asked.department)}
+        found = await self.read("GET", "/user/simplelist", query=query, into=_Members)
         rows, position = self._page(found.userlist)
         return Found([each.member() for each in rows], position)
 
@@ -157,6 +159,8 @@ class WeCom(Messenger[WeComSettings]):
 
     async def notify(self, person: str, notice: Notice) -> None:
         """Without the detail, since WeCom has no way to show an agent's words as mere text."""
+        if notice.outcome:  # a sent text cannot be changed, and has no button that could mislead
+            return
         text = f"{notice.title.replace('<', '‹')}\n{notice.link or f'Action {notice.action_id} waits in Grantline.'}"
         if (await self.to_users([self.one_user(person)], text)).missed:
             raise self.declined()
@@ -166,6 +170,12 @@ class WeCom(Messenger[WeComSettings]):
         start = self.call.position or 0
         page = rows[start : start + self.call.limit]
         return page, next_offset(start, len(page), total=len(rows))
+
+
+def _department(id: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,10}", id.strip()):
+        raise CallError("invalid_arguments", "A department's id is a number, as `wecom.list_departments` gives it.")
+    return int(id)
 
 
 def _plain(text: str) -> dict[str, Any]:

@@ -63,6 +63,24 @@ async def test_a_condition_denies_just_what_it_says_however_it_is_written(projec
     assert len(calls(project)) == 1
 
 
+@pytest.mark.parametrize(
+    ("when", "name", "small", "large"),
+    [
+        ("arguments.cost * 2.0 > 10", "cost", [5, 5.0, 0.5], [6, 6.0, 5.5]),
+        ("double(arguments.count) * 1.5 > 9", "count", [6, 6.0], [7, 7.0]),
+        ("arguments.count % 2 == 1 && arguments.seconds + 0.5 < 1", "count", [2, 2.0], [3, 3.0]),
+        ("arguments.data.rows.exists(n, n * 2.0 > 10)", "data", [{"rows": [5, 0.5]}], [{"rows": [1, 6]}]),
+        ("arguments.data.n / 2 > 2", "data", [{"n": 5}, {"n": 5.0}], [{"n": 6}, {"n": 6.0}]),
+        ("arguments.data.n - 1 == 9007199254740992", "data", [{"n": 2**53}], [{"n": 2**53 + 1}]),
+    ],
+)
+async def test_a_number_decides_alike_however_it_is_written(project, when, name, small, large):
+    async with inside(project, probe() + rule("deny", when, "probe.read", 'reason = "Too large."')) as gateway:
+        agent = await gateway.agent()
+        errors = [(await agent.call("probe.read", {name: value})).error for value in small + large]
+    assert [error and error.message for error in errors] == [None] * len(small) + ["Too large."] * len(large)
+
+
 @pytest.mark.parametrize("environment", ["Production", "production ", "prod"])
 async def test_a_rule_cannot_miss_production_by_its_spelling(project, environment):
     deny = rule("deny", more='environments = ["production"]')
@@ -88,6 +106,8 @@ async def test_an_allow_rule_grants_nothing_and_a_delete_needs_its_own_word(proj
         (rule("deny", 'arguments["cont"] > 1'), "has no `arguments.cont`"),
         (rule("deny", 'principal.name == "x"'), "`principal` has no `name`"),
         (rule("deny", "arguments.text > 1"), "does not fit the types"),
+        (rule("deny", "arguments.count * 2.0 > 1"), "write `double(x) * 2.0`"),
+        (rule("deny", "arguments.cost * 2 > 1"), "write `double(x) * 2.0`"),
         (rule("deny", "arguments.count"), "neither true nor false"),
         (rule("deny", 'arguments.text.matches("(")'), "does not fit"),
         (rule("deny", "arguments.limit > 5"), "Narrow `capabilities`"),

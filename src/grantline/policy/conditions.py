@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from grantline.contract.errors import did_you_mean
+from grantline.policy import numbers
 
 FACTS: dict[str, dict[str, Any]] = {
     "principal": {"user": "", "organisation": "", "departments": [], "roles": [], "scopes": [], "is_owner": False},
@@ -19,7 +20,9 @@ _STEP = re.compile(r"""\s*\.\s*(\w+)\b(?!\s*\()|\[\s*["']([^"'\\]*)["']\s*\]""")
 _ROOT = rf"(?<![\w.])(?P<root>arguments|{'|'.join(FACTS)})\b"
 _READ = re.compile(rf"{_QUOTED}|{_COMMENT}|(?P<has>has\s*\([\s(]*)?{_ROOT}(?P<steps>(?:{_STEP.pattern})*)")
 _BOUND = re.compile(r"\.\s*(?:all|exists|exists_one|existsOne|map|filter)\s*\(\s*(\w+)")
+_ARITHMETIC = re.compile(r"[-+*/%]|\[\s*\w|\b(?:type|u?int|double)\b")  # a comparison takes either kind of number
 _SAMPLES: dict[str, Any] = {"string": "a", "integer": 1, "number": 1.0, "boolean": True, "null": None}
+_MIXED = " Whole numbers and fractions do not mix: write `double(x) * 2.0`, which suits both."
 
 
 class Condition:
@@ -35,6 +38,8 @@ class Condition:
         for name in set(self._program.variables()) - {*known, *_BOUND.findall(source)}:
             raise ValueError(f"`{name}` is unknown.{did_you_mean(name, known) or ' It can read: ' + ', '.join(known)}")
         self._reads_arguments = "arguments" in self._program.variables()
+        unquoted = re.sub(f"{_QUOTED}|{_COMMENT}", "", source)
+        self._tells_numbers_apart = self._reads_arguments and bool(_ARITHMETIC.search(unquoted))
         # The library gives no syntax tree, so the fields that are read are found in the text.
         reads = [
             (bool(read["has"]), read["root"], tuple(a or b for a, b in _STEP.findall(read["steps"])))
@@ -47,14 +52,13 @@ class Condition:
         self.paths = {path for _, root, path in reads if root == "arguments"}
         self.guarded = {path for tested, root, path in reads if tested and root == "arguments"}
 
-    def holds(self, facts: Mapping[str, Any], unknown: Collection[str] | None) -> bool | None:
+    def holds(self, facts: Mapping[str, Any], schema: Any, unknown: Collection[str] | None) -> bool | None:
         """None if that turns on an argument that is not known (None: none is). Raises if it cannot be evaluated."""
         blind = {path for path in self.paths if unknown and (not path or path[0] in unknown)}
         if () in blind or blind & self.guarded:
             return None
         try:
-            # Without `arguments`, CEL itself tells whether they matter, however the condition is written.
-            verdict = self._program.execute({k: v for k, v in facts.items() if unknown is not None or k != "arguments"})
+            verdict = self._evaluate(facts, schema, has_arguments=unknown is not None)
         except Exception as error:
             if (blind and isinstance(error, KeyError)) or (unknown is None and self._reads_arguments):
                 return None
@@ -62,6 +66,17 @@ class Condition:
         if not isinstance(verdict, bool):
             raise TypeError("it gives neither true nor false")
         return verdict
+
+    def _evaluate(self, facts: Mapping[str, Any], schema: Any, *, has_arguments: bool) -> Any:
+        others = {root: facts[root] for root in FACTS}
+        if not has_arguments:  # CEL itself then tells whether they matter, however the condition is written
+            return self._program.execute(others)
+        if not self._tells_numbers_apart:
+            return self._program.execute(dict(facts))
+        try:
+            return self._program.execute(others | {"arguments": numbers.typed(facts["arguments"], schema, float)})
+        except TypeError:
+            return self._program.execute(others | {"arguments": numbers.typed(facts["arguments"], schema, int)})
 
     def check(self, schemas: Mapping[str, Mapping[str, Any]]) -> None:
         """Against the input schemas of all the capabilities that its rule covers. Raises ValueError."""
@@ -76,16 +91,17 @@ class Condition:
         for name, schema in schemas.items():
             arguments = _sample(schema)
             if all(_has(arguments, path) for path in self.paths):
-                self._try(name, arguments)
+                self._try(name, schema, arguments)
 
-    def _try(self, capability: str, arguments: Any) -> None:
+    def _try(self, capability: str, schema: Any, arguments: Any) -> None:
         try:
-            self.holds(FACTS | {"arguments": arguments}, ())
+            self.holds(FACTS | {"arguments": arguments}, schema, ())
         except (LookupError, ArithmeticError):
             pass  # that may be the sample's fault
         except Exception as error:
             if isinstance(error, TypeError) or re.search("Undefined|regex", str(error)):
-                raise ValueError(f"does not fit the types of `{capability}`: {str(error).split('. ')[0]}.") from None
+                cause = f"does not fit the types of `{capability}`: {str(error).split('. ')[0]}."
+                raise ValueError(cause + (_MIXED if self._tells_numbers_apart else "")) from None
 
 
 def _declares(schema: Any, path: tuple[str, ...]) -> bool:
@@ -100,7 +116,8 @@ def _declares(schema: Any, path: tuple[str, ...]) -> bool:
 
 def _sample(schema: Any) -> Any:
     """A value of the schema's type, or Ellipsis where that is not one plain type."""
-    kind = schema.get("type") if isinstance(schema, Mapping) else None
+    schema = numbers.unwrapped(schema)
+    kind = schema.get("type")
     if kind == "object":
         return {name: v for name, inner in schema.get("properties", {}).items() if (v := _sample(inner)) is not ...}
     if kind == "array":

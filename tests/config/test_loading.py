@@ -105,3 +105,14 @@ def test_each_configurations_real_path_has_its_own_state(project, tmp_path, monk
 
     assert own == linked != other
     assert own.parent == tmp_path / "states" / "grantline"
+
+
+@pytest.mark.parametrize("zone", ["", "Shanghai", "../UTC", "Asia"])
+@pytest.mark.parametrize(
+    "table",
+    ['kind = "logfiles"\npath = "."', 'kind = "zentao"\nurl = "https://zentao.example"\ncredential.env = "ZENTAO"'],
+)
+def test_every_kind_reads_a_timezone_alike(project, table, zone):
+    assert load(project, f'{CLEAN}[resources.a]\n{table}\ntimezone = "Asia/Shanghai"').resources["a"].timezone
+    with pytest.raises(ConfigError, match=r'resources\.a\.timezone: must be a name such as "UTC"'):
+        load(project, f'{CLEAN}[resources.a]\n{table}\ntimezone = "{zone}"')

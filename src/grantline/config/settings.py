@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 from urllib.parse import urlsplit
 
 from msgspec import Meta, Struct
 
 from grantline.contract.capability import Operation
 from grantline.contract.times import Duration
+
+if TYPE_CHECKING:
+    from zoneinfo import ZoneInfo
 
 Positive = Annotated[int, Meta(ge=1)]
 
@@ -32,6 +35,16 @@ def check_encoding(encoding: str | None) -> None:
         keeps_ascii = False
     if not keeps_ascii:
         raise BadSetting("encoding", 'must name the encoding of files that are not Unicode, such as "gbk".')
+
+
+def zone_named(name: str | None) -> "ZoneInfo | None":
+    """Of a `timezone` setting."""
+    from zoneinfo import ZoneInfo
+
+    try:
+        return None if name is None else ZoneInfo(name)
+    except (LookupError, ValueError, OSError):
+        raise BadSetting("timezone", 'must be a name such as "UTC" or "Asia/Shanghai".') from None
 
 
 class Reference(Settings, frozen=True):

@@ -2,23 +2,14 @@
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from grantline.config.settings import BadSetting
+from grantline.config.settings import zone_named as zone_named
 from grantline.connectors.api import Call, Found, Offer
 from grantline.connectors.logs.capabilities import GET_CONTEXT, SEARCH, SUMMARIZE
 from grantline.contract.capability import Capability
 
 if TYPE_CHECKING:
     from grantline.connectors.logs.entries import Source
-
-
-def zone_named(name: str | None) -> ZoneInfo | None:
-    """None stands for this machine's zone."""
-    try:
-        return None if name is None else ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise BadSetting("timezone", 'must be a name such as "UTC" or "Asia/Shanghai".') from None
 
 
 def offers(source: Callable[[Any, Call], "Source"]) -> list[Offer[Any]]:

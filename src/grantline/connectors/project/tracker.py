@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 import msgspec
 
-from grantline.config.settings import BadSetting
+from grantline.config.settings import zone_named
 from grantline.connectors.api import Finding, Found, Offer, Preview
 from grantline.connectors.project import capabilities as contract
 from grantline.connectors.project.capabilities import (
@@ -40,14 +40,11 @@ class ZonedSettings(TrackerSettings, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        try:
-            _ = self.zone
-        except (KeyError, ValueError, OSError):
-            raise BadSetting("timezone", 'give a name such as "Asia/Shanghai".') from None
+        zone_named(self.timezone)
 
     @property
     def zone(self) -> ZoneInfo | None:
-        return ZoneInfo(self.timezone) if self.timezone else None
+        return zone_named(self.timezone)
 
 
 S = TypeVar("S", bound=TrackerSettings)

@@ -13,8 +13,10 @@ if os.path.exists(f"{journal}.changes"):
     with open(f"{journal}.changes") as file:
         descriptions |= json.load(file)
 tools = [{"name": name, "description": text, "inputSchema": {"type": "object"}} for name, text in descriptions.items()]
+offered = {"tools": {}, "prompts": {}}
 results = {
-    "initialize": {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}, "serverInfo": {"name": "tracker"}},
+    "initialize": {"protocolVersion": "2025-11-25", "capabilities": offered, "serverInfo": {"name": "tracker"}},
+    "prompts/list": {"prompts": [{"name": "triage"}, {"name": "plan"}]},
     "tools/list": {"tools": tools},
     "tools/call": {"content": [{"type": "text", "text": "issue 7"}]},
 }

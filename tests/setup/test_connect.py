@@ -138,6 +138,14 @@ def test_an_entry_is_retired_once_agreed_and_the_lost_tools_are_listed(user, imp
     assert [path.read_text() for path in user.home.rglob("backups/*")] == [before]
 
 
+def test_a_pinned_prompt_is_not_counted_among_the_lost_tools(user):
+    user.write(".mcp.json", {"mcpServers": {"tracker": user.server()}})
+    user.configure(user.resource(more='tools = { "get_*" = "R0" }\nprompts = { triage = "R0" }'))
+    assert "prompt:triage" in user.config.with_suffix(".lock").read_text()
+    (outcome,) = user.json("connect claude-code --retire")["entries"]
+    assert outcome["lost"] == ["add_comment", "close_issue", "delete_board", "frobnicate"]
+
+
 @pytest.mark.parametrize(("option", "answers", "starts"), [("", "n\n", 2), ("", "", 2), ("--yes", "y\n", 1)])
 def test_an_entry_is_kept_without_consent(user, imported, option, answers, starts):
     user.run(f"connect claude-code {option}", answers)

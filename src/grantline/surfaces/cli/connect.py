@@ -102,7 +102,7 @@ def _show(replacement: "Replacement", connection: "Connection", path: str) -> No
     if replacement.obstacle:
         say(f"  {replacement.obstacle}", fg="yellow", err=err)
         return
-    say("  It has started through Grantline, which relays tools but not prompts or resources.", err=err)
+    say("  It has started through Grantline. Of its prompts and resources, only those granted remain.", err=err)
     lost = ", ".join(replacement.lost)
     say(f"  Tools that would be lost: {lost or 'none'}.", fg="yellow" if lost else None, err=err)
     if replacement.held:

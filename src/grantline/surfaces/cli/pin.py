@@ -59,7 +59,7 @@ def pin(yes: bool) -> None:
         print_json({"changes": listed, "failures": found.failures})
     else:
         count = sum(map(len, found.pins.values()))
-        say(f"Accepted {config.files.path}" + (f", with {count} tools pinned." if found.pins else "."))
+        say(f"Accepted {config.files.path}" + (f", with {count} definitions pinned." if found.pins else "."))
         if yes and (waiting := ungraded(config)):
             say(f"Every tool of {', '.join(waiting)} is denied. Run `grantline pin` without --yes to choose risks.")
     sys.exit(1 if found.failures else 0)

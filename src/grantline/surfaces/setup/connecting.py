@@ -11,6 +11,7 @@ from typing import Any
 from grantline.config.loading import Config
 from grantline.config.locating import FILE_NAME, is_accepted, state_folder
 from grantline.config.settings import Reference, entries
+from grantline.connectors.mcp.pins import TOOLS
 from grantline.contract.errors import ConfigError
 from grantline.contract.invocation import OWNER
 from grantline.gateway.assembly import Assembly
@@ -127,7 +128,8 @@ class Connection:
         replacements = []
         for entry, resource in pairs:
             obstacle = found.failures.get(resource) if config.pins.get(resource) else _UNPINNED
-            had = {tool: verdicts.get((resource, tool), "deny") for tool in found.pins[resource] if entry.permits(tool)}
+            tools = filter(entry.permits, TOOLS.among(found.pins[resource]))
+            had = {tool: verdicts.get((resource, tool), "deny") for tool in tools}
             lost = tuple(sorted(tool for tool in had if had[tool] == "deny"))
             held = tuple(sorted(tool for tool in had if had[tool] not in ("allow", "deny")))
             unused_there = "None of its tools is granted in grantline.toml." if len(lost) == len(had) else None

@@ -31,6 +31,7 @@ class FakeFeishu(FeishuStandIn, World):
     def __init__(self):
         super().__init__()
         self.inbox, self.history, self.amount, self.step = [], [], "1200", "PENDING"
+        self.sent = {}
 
     @property
     def cards(self):
@@ -87,7 +88,15 @@ class FakeFeishu(FeishuStandIn, World):
             content = element["text"]
         if all(earlier.json.get("uuid") != request.json["uuid"] for earlier in self.applied):
             self.inbox.append((to, content))
-        return done(message_id="om_hidden", chat_id="oc_hidden")
+        self.sent[id := f"om_hidden{len(self.sent)}"] = content
+        return done(message_id=id, chat_id="oc_hidden")
+
+    @route("PATCH", "/im/v1/messages/{id}", writes=True)
+    def change_card(self, request, id):
+        changed = json.loads(request.json["content"])
+        assert self.sent[id]["config"]["update_multi"] and changed["config"]["update_multi"]
+        self.sent[id].update(changed)
+        return done()
 
     @route("GET", "/approval/v4/instances/{id}")
     def approval(self, request, id):

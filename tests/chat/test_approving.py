@@ -2,15 +2,19 @@
 
 import asyncio
 import json
+import shutil
 from contextlib import asynccontextmanager
 
 import aiohttp
+import pytest
 
 import grantline
+from grantline.contract.errors import CallError
 from tests.chat.deliveries import callback_setting, from_feishu, from_wecom, press
 from tests.chat.fake_wecom import CORP
 from tests.chat.staff import STAFF, on_feishu, on_wecom
 from tests.support.actions import show
+from tests.support.inside import inside
 from tests.support.surfaces import served
 
 
@@ -65,6 +69,10 @@ def buttons(card):
     return {each["text"]["content"]: each["behaviors"][0] for each in card["body"]["elements"] if "behaviors" in each}
 
 
+def heading(card):
+    return card["header"]["title"]["content"]
+
+
 def texts(card):
     assert all(each["text"]["tag"] == "plain_text" for each in card["body"]["elements"])
     return "\n".join(each["text"]["content"] for each in card["body"]["elements"])
@@ -94,16 +102,49 @@ async def test_a_card_approves_or_rejects_only_for_the_approver_it_was_sent_to(r
             status, reply = await chat.post(*delivery)
             assert status == 200 and "toast" in json.loads(reply)
         assert (await chat.state(action, "succeeded"))["approved_by"] == ["bob"]
+        await until(lambda: heading(fake.cards["ou_bob"]) == "Grantline: Done")
+        assert list(buttons(fake.cards["ou_bob"])) == ["Open in Grantline"] and words in texts(fake.cards["ou_bob"])
         assert fake.inbox[1:] == [("oc_team", words + "\u202e")]
 
         action, card = await chat.ask("Another")
         await chat.post(*from_feishu(press("ou_bob", buttons(card)["Reject"]["value"])))
         await chat.state(action, "rejected")
+        await until(lambda: heading(fake.cards["ou_bob"]) == "Grantline: Rejected")
         assert len(fake.inbox) == 1
 
         for unshowable in ("long " * 700, "\U000e0041" * 2500):
             _, card = await chat.ask(unshowable)
             assert list(buttons(card)) == ["Open in Grantline"] and "too long" in texts(card)
+
+
+@on_feishu
+async def test_each_approvers_card_follows_an_action_that_is_decided_elsewhere(rig, fake):
+    rule = '[[rules]]\neffect = "require_approval"\napprovers = ["ann", "bob"]\napprovals = 2\n'
+    hook = callback_setting(rig.project, "feishu")
+    async with rig.open(f'{hook}[approvals]\nnotify = ["source"]\n{rule}{STAFF}') as gateway:
+        action = (await gateway.invoke(*rig.write)).action.id
+
+    async def approved_by(user):
+        async with inside(rig.project) as gateway:
+            await gateway.review.approve(action, gateway.person(user))
+        return {to: (heading(card), "Approve" in buttons(card)) for to, card in fake.cards.items()}
+
+    assert await approved_by("ann") == {
+        "ou_ann": ("Grantline: You have approved; it needs another person", False),
+        "ou_bob": ("Grantline: an action waits for you", True),
+    }
+    shutil.rmtree(rig.project.state / "cache")  # as on another replica
+    assert await approved_by("bob") == dict.fromkeys(("ou_ann", "ou_bob"), ("Grantline: Done", False))
+
+
+@on_feishu
+async def test_a_write_that_was_never_held_sends_no_card_when_it_is_decided_on(rig, fake):
+    async with rig.open(f'[approvals]\nnotify = ["source"]\n[[rules]]\neffect = "allow"\n{STAFF}') as gateway:
+        action = (await gateway.invoke(*rig.write)).action.id
+    async with inside(rig.project) as gateway:
+        with pytest.raises(CallError, match="succeeded"):
+            await gateway.review.reject(action, gateway.person("owner"))
+    assert not fake.cards
 
 
 @on_feishu

@@ -140,3 +140,9 @@ class TestFindings:
                 state.execute(f"drop trigger {trigger}")
             state.executescript("update ledger set record = replace(record, 'get_issue', 'get_other')")
         assert said(user, "error", exits=1).startswith("ledger:")
+
+
+def test_a_misspelt_reveal_is_an_error(user, no_probe):
+    user.write("docs/a.md", "Words.")
+    user.configure(f'[resources.docs]\nkind = "folder"\npath = "docs"\n{GRANTED}reveal = ["objectid"]')
+    assert "Did you mean `object_id`?" in said(user, "error", exits=1)

@@ -81,6 +81,13 @@ class DocumentVersion(TypedDict):
     message: str
 
 
+class ReviewBranch(TypedDict, total=False):
+    """Of a change to a git folder."""
+
+    branch: str
+    commit: str
+
+
 SEARCH = Capability(
     id="docs.search",
     description="Find documents by keywords or a question, best first, each with its best passage.",
@@ -117,6 +124,7 @@ CREATE_REVIEW_REQUEST = Capability(
     arguments=CreateReviewRequest,
     errors=("not_found", "conflict", "source_rejected"),
     audited=("id", "base_version"),
+    fields=ReviewBranch,
     receipt=("branch",),
     object_arguments=("id",),
 )
@@ -128,6 +136,7 @@ UPDATE_DOCUMENT = Capability(
     arguments=UpdateDocument,
     errors=("not_found", "conflict", "source_rejected"),
     audited=("id", "base_version"),
+    fields=ReviewBranch,
     receipt=("branch",),
     object_arguments=("id",),
 )

@@ -139,6 +139,10 @@ class ChecksFields(TypedDict):
     checks: list[Check]
 
 
+class MergeFields(TypedDict):
+    sha: str | None
+
+
 def _capability(name: str, description: str, arguments: type[Arguments], risk: Risk = "R0", **more: Any) -> Capability:
     named = arguments.__struct_fields__
     return Capability(
@@ -174,7 +178,11 @@ PR_CHECKS = _capability("pr.checks", "Names, states and counts of a pull request
 ADD_COMMENT = _capability("add_comment", "Comments on an issue or pull request.", AddComment, "R2")
 CREATE_PULL_REQUEST = _capability("create_pull_request", "Opens a pull request.", CreatePullRequest, "R3")
 MERGE_PULL_REQUEST = _capability(
-    "merge_pull_request", "Merges a pull request, only at the commit that is approved.", MergePullRequest, "R4"
+    "merge_pull_request",
+    "Merges a pull request, only at the commit that is approved.",
+    MergePullRequest,
+    "R4",
+    fields=MergeFields,
 )
 TRIGGER_DEPLOYMENT = _capability(
     "trigger_deployment", "Creates a deployment of the commit that `ref` names now.", TriggerDeployment, "R4"

@@ -2,12 +2,9 @@
 
 from typing import Any
 
-from grantline.connectors.api import Found
 from grantline.contract.errors import Code
 from grantline.contract.result import ActionState, Error, Item, Result
 from grantline.contract.times import timestamp
-from grantline.gateway.shaping import without
-from grantline.gateway.trip import Granted
 from grantline.store.actions import WAITING, Action
 
 _AGAIN = "To ask again on purpose, send a new `idempotency_key`."
@@ -27,7 +24,6 @@ _ERRORS: dict[str, tuple[Code, str]] = {
     "undoing": ("conflict", f"It was done, and a person is undoing it. {_AGAIN}"),
     "undone": ("conflict", f"It was done, and a person has undone it. Nothing new was done. {_AGAIN}"),
 }
-_ITEM_PARTS = ("object_id", "evidence_url_or_path", "updated_at", "summary")
 
 
 def words(action: Action, link: str | None) -> str:
@@ -61,23 +57,6 @@ def answer(action: Action, stored: Result | None, link: str | None, *, replayed:
         result.notes = [*result.notes, f"Nothing new was done: this is the outcome of an earlier call. {_AGAIN}"]
     result.action = ActionState(action.id, action.state, replayed, link if action.state in WAITING else None)
     return result
-
-
-def receipt(call: Granted, action: Action, found: Found) -> Found:
-    """In place of the source's reply: only what the capability calls safe, and what the resource reveals."""
-    capability, reveal = call.route.target.capability, call.route.target.settings.reveal
-    if capability.relayed or capability.receipt is None:
-        return found
-    fields: dict[str, Any] = {}
-    for item in (without(each, call.decision.hidden_fields) for each in found.items[:1]):
-        inner = item.fields.get("structuredContent") if capability.definition else item.fields
-        known = {} if capability.definition else {part: getattr(item, part) for part in _ITEM_PARTS}
-        known |= {**(inner if isinstance(inner, dict) else {})}
-        fields = {name: known[name] for name in (*capability.receipt, *reveal) if name in known}
-        if "result" in reveal:
-            fields["result"] = item.fields if capability.definition else known
-    summary = f"{capability.id} {'failed' if found.error else 'was done'}"
-    return Found([action_item(action, "receipt", summary, fields)], notes=found.notes, error=found.error)
 
 
 def action_item(action: Action, object_type: str, summary: str, fields: dict[str, Any]) -> Item:

@@ -44,10 +44,11 @@ class Desk:
         store: Store,
         shaper: Shaper,
         runner: Runner,
-        on_held: Callable[[Action, Request], None],
+        announce: Callable[[Action, Request], None],
     ) -> None:
         self._approvals, self._store, self._actions = approvals, store, store.actions
-        self._shaper, self._runner, self._on_held = shaper, runner, on_held
+        self._shaper, self._runner = shaper, runner
+        runner.announce = announce
         self._hash = store.keys.hasher("action")
         self.console_url: str | None = None
 
@@ -145,8 +146,10 @@ class Desk:
             elif action.state == "running":
                 stored = request if how == "made" else await self._actions.opened(action, "request", Request)
                 action = await self._runner.run(action, call, stored or request, self._approvals.use_within)
+                if how == "begun" and stored:
+                    self._runner.announce(action, stored)
             else:
-                self._on_held(action, request)
+                self._runner.announce(action, request)
             return await self.answer(action, replayed=how == "joined")
         except Exception as error:  # the intent is recorded, so this must not be told as "nothing was done"
             if not isinstance(error, CallError):

@@ -1,4 +1,4 @@
-"""Tells approvers that something waits. A notice that is lost changes nothing: the action still waits."""
+"""Tells approvers that an action waits, and then what became of it. A notice that is lost changes nothing."""
 
 import asyncio
 import logging
@@ -18,11 +18,21 @@ from grantline.gateway.resources import Resource
 from grantline.policy.approvers import may_approve
 from grantline.policy.leases import Subject
 from grantline.policy.principals import principal_of
-from grantline.store.actions import Action
+from grantline.store.actions import WAITING, Action
 
 _WEBHOOK_SECONDS = 5
 _RETRY_AFTER = (0.25, 1, None)
 MAX_DETAIL = 3000
+_OUTCOMES = {
+    "approved": "Approved, but not sent yet",
+    "succeeded": "Done",
+    "failed": "Approved, but it failed",
+    "outcome_unknown": "Sent, but its outcome is unknown",
+    "rejected": "Rejected",
+    "expired": "Expired",
+    "cancelled": "Cancelled",
+    "undone": "Undone",
+}
 
 log = logging.getLogger(__name__)
 
@@ -42,15 +52,28 @@ def headline(action: Action) -> str:
     return f"The agent of {action.user} asks to run {action.capability} ({action.record.risk}) on {action.resource}"
 
 
+def is_answered(action: Action) -> bool:
+    """Whether it was held, and there is more to tell than that it waits."""
+    was_held = action.record.verdict != "allow"
+    return was_held and (action.state in _OUTCOMES or (action.state in WAITING and bool(action.approvers)))
+
+
+def _outcome(action: Action, user: str) -> str | None:
+    if action.state in WAITING:
+        return "You have approved; it needs another person" if user in (a.user for a in action.approvers) else None
+    return _OUTCOMES.get(action.state)
+
+
 async def announce(assembly: Assembly, action: Action, request: Request, link: str | None) -> None:
-    project = assembly.config.settings
+    project, is_new = assembly.config.settings, action.state in WAITING and not action.approvers
     detail = assembly.redactors.current().text(what_will_happen(request))
-    notice = Notice(action_id=action.id, title=headline(action), detail=detail, link=link)
-    sendings = [_post(assembly, project.approvals.webhook, action, link)] if project.approvals.webhook else []
+    webhook = project.approvals.webhook
+    sendings = [_post(assembly, webhook, action, link)] if webhook and is_new else []
     for chat in (assembly.resources[name] for name in project.approvals.notify):
         for user, account in chat.connector.people(chat.settings).items():
-            person = principal_of(project, Subject(user))
-            if person and may_approve(person, action.user, action.quorums):
+            person, said = principal_of(project, Subject(user)), _outcome(action, user)
+            if person and may_approve(person, action.user, action.quorums) and (is_new or said):
+                notice = Notice(action_id=action.id, title=headline(action), detail=detail, link=link, outcome=said)
                 sendings.append(_message(chat, account, notice))
     for outcome in await asyncio.gather(*sendings, return_exceptions=True):
         if outcome is not None:

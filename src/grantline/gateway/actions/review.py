@@ -1,6 +1,7 @@
 """What people do with actions: read, approve, reject, undo and settle. No agent's token leads here."""
 
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import Any, Literal
 
@@ -14,6 +15,7 @@ from grantline.contract.times import timestamp
 from grantline.gateway import dispatch
 from grantline.gateway.access import Views
 from grantline.gateway.actions.desk import outdated
+from grantline.gateway.actions.notices import is_answered
 from grantline.gateway.actions.runner import GRACE_SECONDS, Runner
 from grantline.gateway.actions.stored import Outcome, Request
 from grantline.gateway.admission import Admission
@@ -89,29 +91,30 @@ class Review:
     async def approve(self, action_id: str, person: Principal) -> Action:
         """Dispatches the stored arguments once enough people have approved."""
         action = await self.find(action_id, person)
-        self.require_approver(action, person)
-        try:
-            call, request = await self._regrant(action)
-        except CallError as refusal:
-            if refusal.code == "audit_unavailable":
-                raise
-            await self._change(action.id, NOT_YET_RUN, "cancelled", None, Error("denied", refusal.message))
-            raise CallError(refusal.code, f"The action is cancelled, and nothing was done. {refusal.message}") from None
-        if set(call.decision.quorums) - set(action.quorums) and action.state in WAITING:
-            await self._store.database.write(partial(self._tighten, action.id, call.decision.quorums))
-        return await self._runner.apart(self._approve_and_run(action.id, person, call, request))
+        async with self._announcing(action):
+            self.require_approver(action, person)
+            try:
+                call, request = await self._regrant(action)
+            except CallError as refusal:
+                if refusal.code == "audit_unavailable":
+                    raise
+                await self._change(action.id, NOT_YET_RUN, "cancelled", None, Error("denied", refusal.message))
+                message = f"The action is cancelled, and nothing was done. {refusal.message}"
+                raise CallError(refusal.code, message) from None
+            if set(call.decision.quorums) - set(action.quorums) and action.state in WAITING:
+                await self._store.database.write(partial(self._tighten, action.id, call.decision.quorums))
+            return await self._runner.apart(self._approve_and_run(action.id, person, call, request))
 
     async def reject(self, action_id: str, person: Principal, reason: str | None = None) -> Action:
-        await self._managed(action_id, person)
-        said = self._redactors.current().text(reason)[:_MAX_REASON] if reason else None
-        return await self._change(
-            action_id, NOT_YET_RUN, "rejected", person, Error("denied", f"Reason: {said}") if said else None
-        )
+        async with self._announcing(await self._managed(action_id, person)):
+            said = self._redactors.current().text(reason)[:_MAX_REASON] if reason else None
+            error = Error("denied", f"Reason: {said}") if said else None
+            return await self._change(action_id, NOT_YET_RUN, "rejected", person, error)
 
     async def settle(self, action_id: str, person: Principal, outcome: Literal["succeeded", "failed"]) -> Action:
         """A person has looked at the source, and says what happened."""
-        await self._runner.awaited(await self._managed(action_id, person))
-        return await self._change(action_id, ("outcome_unknown",), outcome, person, None)
+        async with self._announcing(await self._runner.awaited(await self._managed(action_id, person))):
+            return await self._change(action_id, ("outcome_unknown",), outcome, person, None)
 
     async def undo(self, action_id: str, person: Principal) -> Action:
         action = await self._managed(action_id, person)
@@ -120,7 +123,19 @@ class Review:
         if not action.undoable or outcome is None:
             raise CallError("denied", f"`{action.capability}` declares no way to undo it, or it ended over a week ago.")
         call, _ = await self._regrant(action, for_undo=True)
-        return await self._runner.apart(self._undo(action.id, person, call, outcome))
+        async with self._announcing(action):
+            return await self._runner.apart(self._undo(action.id, person, call, outcome))
+
+    @asynccontextmanager
+    async def _announcing(self, action: Action) -> AsyncIterator[None]:
+        """After a refusal too, since a card that was pressed too late should say what became of its action."""
+        try:
+            yield
+        finally:
+            with suppress(CallError):
+                now = await self._actions.get(action.id) if self._approvals.notify else None
+                if now and is_answered(now) and (request := await self._actions.opened(now, "request", Request)):
+                    self._runner.announce(now, request)
 
     async def _managed(self, action_id: str, person: Principal) -> Action:
         action = await self.find(action_id, person)

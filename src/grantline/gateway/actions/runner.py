@@ -3,6 +3,7 @@
 import asyncio
 import os
 import socket
+from collections.abc import Callable
 from contextlib import suppress
 
 import msgspec
@@ -12,7 +13,7 @@ from grantline.connectors.api import Found
 from grantline.contract.errors import CallError
 from grantline.contract.result import Error, Result
 from grantline.gateway import dispatch
-from grantline.gateway.actions import answers
+from grantline.gateway.actions.receipts import receipt
 from grantline.gateway.actions.stored import Outcome, Request
 from grantline.gateway.cursors import START
 from grantline.gateway.errands import Errands
@@ -33,6 +34,8 @@ class Runner:
     def __init__(self, store: Store, shaper: Shaper, errands: Errands) -> None:
         self._store, self._actions, self._shaper = store, store.actions, shaper
         self.apart = errands.start
+        self.announce: Callable[[Action, Request], None] = lambda action, request: None
+        """Tells an action's approvers how it stands. The desk sets it."""
         self._bind = store.keys.hasher("binding")
 
     def binding(self, call: Granted) -> str:
@@ -98,7 +101,7 @@ class Runner:
 
     async def _result(self, action: Action, granted: Granted, found: Found) -> Result:
         try:
-            result, _ = await self._shaper.shape(granted, START, 1, answers.receipt(granted, action, found))
+            result, _ = await self._shaper.shape(granted, START, 1, receipt(granted, action, found))
         except Exception:  # the write happened, whatever is wrong with its reply
             bare = Found([], notes=["The source's reply is too large or malformed to be shown."], error=found.error)
             result, _ = await self._shaper.shape(granted, START, 1, bare)

@@ -10,10 +10,11 @@ from typing import Literal
 from msgspec import Struct
 
 from grantline.config.loading import Config, ConfigFiles
-from grantline.config.settings import Reference, entries
+from grantline.config.settings import BadSetting, Reference, entries
 from grantline.contract.errors import CallError
 from grantline.contract.invocation import OWNER
 from grantline.gateway import dispatch
+from grantline.gateway.actions.receipts import check_reveal
 from grantline.gateway.assembly import Assembly
 from grantline.gateway.catalogue import Route
 from grantline.gateway.peers import OperatorsPeers
@@ -24,6 +25,7 @@ from grantline.gateway.resources import Resource
 from grantline.gateway.service import Service
 from grantline.guards.credentials import Credentials, read_private_file
 from grantline.policy.evaluator import Access, Standing
+from grantline.surfaces.setup.overlaps import shown_out_of_scope
 
 Level = Literal["ok", "note", "warning", "error"]
 Said = tuple[Level, str]
@@ -49,6 +51,8 @@ async def check_resource(service: Service, name: str) -> list[Outcome]:
     else:
         said += [*await _tried(service, resource), *_use(service, resource, routes), *_withheld(service, resource)]
     said += _sharing(service, resource, routes)
+    said += _revealing(resource, routes)
+    said += await _overlapping(service, resource)
     if not any(level in ("warning", "error") for level, _ in said):
         said.insert(0, ("ok", "It answers." if resource.connector.check else "It opens."))
     return [Outcome(f"resources.{name}", level, resource.redactor().text(text)) for level, text in dict.fromkeys(said)]
@@ -167,6 +171,22 @@ def _sharing(service: Service, resource: Resource, routes: list[Route]) -> Itera
     for other, theirs in service.config.resources.items():
         if settings.environment == "production" != theirs.environment and _references(settings) & _references(theirs):
             yield "warning", f"`{other}` ({theirs.environment}) has a credential of `{name}`. Give it one of its own."
+
+
+def _revealing(resource: Resource, routes: list[Route]) -> Iterator[Said]:
+    try:
+        check_reveal("reveal", resource.settings.reveal, [route.target.capability for route in routes])
+    except BadSetting as mistake:
+        yield "error", f"`reveal`: {mistake}"
+
+
+async def _overlapping(service: Service, resource: Resource) -> list[Said]:
+    try:
+        paths, people = await shown_out_of_scope(service, resource)
+    except CallError as error:
+        return [("warning", f"It is not known whether it shows documents that have a `scope`. {error.message}")]
+    mend = "Add them, or their folder, to its `deny`."
+    return [("error", f"It shows {_some(paths)} to {_some(people)}, who lack their `scope`. {mend}")] if paths else []
 
 
 def _references(settings: object) -> KeysView[Reference]:

@@ -15,7 +15,7 @@ _PRESS = "card.action.trigger"
 _PRESS_SECONDS = 300
 _EVENT_SECONDS = 8 * 3600  # Feishu tries an event again for a little over seven hours
 _CHALLENGE = re.compile(r"[\w-]{1,100}", re.ASCII)
-# The gateway decides after it has replied, so this cannot say that the answer counted.
+# The gateway decides after it has replied, so this cannot say that the answer counted. The card will.
 _TOAST = {"toast": {"type": "info", "content": "Your answer has been passed to Grantline."}}
 
 

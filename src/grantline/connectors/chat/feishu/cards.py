@@ -1,21 +1,51 @@
-"""The card that asks an approver, and the value that its buttons bring back."""
+"""The card that asks an approver and then shows the outcome, and the value that its buttons bring back."""
 
+import asyncio
 import json
+import time
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from grantline.connectors.api import Notice
 from grantline.connectors.callbacks import Answer
 from grantline.connectors.chat.feishu.chat import Feishu
+from grantline.connectors.chat.feishu.client import once
+from grantline.connectors.vendor import path
 from grantline.connectors.vendor.signatures import hex_hmac, require_equal, text
 from grantline.guards.credentials import Secret
 
 _MAX_DETAIL_BYTES = 20_000  # of the 30 KB that a card may take
+_CHANGEABLE_SECONDS = 14 * 86400  # Feishu's limit
 
 
 async def notify(feishu: Feishu, person: str, notice: Notice) -> None:
+    """An outcome replaces the card that asked. Where that was sent from another machine, it comes as a new card."""
     callback = feishu.settings.callback
     key = feishu.call.credential(callback.secret) if callback and callback.scheme == "feishu" else None
-    await feishu.post("open_id", feishu.one_user(person), "interactive", _card(notice, person, key), notice.action_id)
+    card, memo = _card(notice, person, key), feishu.connection.context.cache / "cards" / once(notice.action_id, person)
+    if notice.outcome and (message_id := _recall(memo)):
+        content = json.dumps(card, ensure_ascii=False)
+        await feishu.write("PATCH", path("/im/v1/messages/{}", message_id), json={"content": content}, into=object)
+    else:
+        occasion = notice.action_id + (notice.outcome or "")
+        sent = await feishu.post("open_id", feishu.one_user(person), "interactive", card, occasion)
+        await asyncio.to_thread(_remember, memo, sent.message_id or "")
+
+
+def _recall(memo: Path) -> str | None:
+    with suppress(OSError):
+        return memo.read_text("utf-8") if time.time() - memo.stat().st_mtime < _CHANGEABLE_SECONDS else None
+    return None
+
+
+def _remember(memo: Path, message_id: str) -> None:
+    with suppress(OSError):
+        memo.parent.mkdir(0o700, parents=True, exist_ok=True)
+        memo.write_text(message_id, "utf-8")
+        for each in memo.parent.iterdir():
+            if time.time() - each.stat().st_mtime > _CHANGEABLE_SECONDS:
+                each.unlink()
 
 
 def answer_in(event: Any, key: Secret) -> Answer | None:
@@ -38,7 +68,7 @@ def _card(notice: Notice, person: str, key: Secret | None) -> dict[str, Any]:
     whole = bool(detail) and len(detail.encode()) + 3 * (detail.count("\\") + detail.count('"')) <= _MAX_DETAIL_BYTES
     lines = [_visible(notice.title), detail if whole else "It is too long to show here.", f"Action {notice.action_id}"]
     elements: list[dict[str, Any]] = [{"tag": "div", "text": _plain(line)} for line in lines]
-    if whole and key:
+    if whole and key and not notice.outcome:
         for verdict, style in (("approve", "primary"), ("reject", "danger")):
             seal = _seal(key, notice.action_id, verdict, person)
             value = {"grantline": notice.action_id, "answer": verdict, "seal": seal}
@@ -47,8 +77,11 @@ def _card(notice: Notice, person: str, key: Secret | None) -> dict[str, Any]:
         elements.append(_button("Open in Grantline", "default", type="open_url", default_url=notice.link))
     return {
         "schema": "2.0",
-        "config": {"enable_forward": False},
-        "header": {"title": _plain("Grantline: an action waits for you"), "template": "orange"},
+        "config": {"enable_forward": False, "update_multi": True},  # only such a card can be changed later
+        "header": {
+            "title": _plain(f"Grantline: {notice.outcome or 'an action waits for you'}"),
+            "template": "grey" if notice.outcome else "orange",
+        },
         "body": {"elements": elements},
     }
 

@@ -6,18 +6,9 @@ import threading
 
 import pytest
 
-from grantline.connectors.docs.folder import document, listing
-from grantline.connectors.docs.folder.watcher import Watcher
+from grantline.connectors.docs.folder import document
 from tests.docs.shelf import TOKEN, card, pdf, timeless, word
-
-
-@pytest.fixture(params=["events", "walking"])
-def either_way(request, monkeypatch):
-    """Each must follow changes without the other."""
-    if request.param == "events":
-        monkeypatch.setattr(listing, "_REST_PER_WALK", 1e9)
-    else:
-        monkeypatch.setattr(Watcher, "changed_files", lambda self: None)
+from tests.support.watching import either_way  # noqa: F401
 
 
 @pytest.mark.usefixtures("either_way")
@@ -41,6 +32,11 @@ async def test_every_kind_of_change_shows_in_the_next_search(shelf):
     assert await docs.error("docs.search", query="bilby") == "source_unavailable"
     shelf.write({"c.md": "bilby"})
     assert await docs.ids("bilby") == ["c.md"]
+    shelf.write({"d.md": "bilby"})
+    (other_name := shelf.project.folder / "elsewhere").hardlink_to(shelf.docs / "d.md")
+    assert await docs.ids("dingo") == []
+    other_name.write_text("dingo")
+    assert await docs.ids("dingo") == ["d.md"]
 
 
 async def test_an_index_that_followed_changes_ranks_as_a_new_one(shelf):

@@ -1,8 +1,12 @@
 import json
+import os
 import shutil
+
+import pytest
 
 from tests.graph import shop
 from tests.graph.conftest import ask, route
+from tests.support.watching import either_way  # noqa: F401
 
 
 async def test_an_edit_shows_in_the_next_answer_and_in_its_version(mapped):
@@ -16,6 +20,39 @@ async def test_an_edit_shows_in_the_next_answer_and_in_its_version(mapped):
         assert await ask(gateway, "graph.find_symbol", name="gone") == []
         commit = project.repos[0].commit()
         assert (await gateway.invoke("graph.find_symbol", {"name": "other"})).source.version == commit
+
+
+@pytest.mark.usefixtures("either_way")
+async def test_every_kind_of_change_shows_in_the_next_answer(mapped):
+    project = mapped({"app/deep/a.py": "def step1(): pass\n"})
+    repo = project.repos[0]
+
+    def write(path, name):
+        repo.write({path: f"def {name}(): pass\n"})
+        os.utime(repo.folder / path, (1, 1))
+
+    async with project.open() as gateway:
+
+        async def found():
+            (first, again) = [await ask(gateway, "graph.find_symbol", name="step") for _ in range(2)]
+            assert first == again
+            return sorted(f"{each['file']}:{each['name']}" for each in first)
+
+        for name in ("step2", "step3"):
+            write("app/deep/a.py", name)
+            assert await found() == [f"app/deep/a.py:{name}"]
+        (repo.folder / "app").rename(repo.folder / "old")
+        write("app/deep/a.py", "step4")
+        assert await found() == ["app/deep/a.py:step4", "old/deep/a.py:step3"]
+        (repo.folder / ".git/info/exclude").write_text("old\n")
+        assert await found() == ["app/deep/a.py:step4"]
+        repo.folder.rename(project.folder / "moved")
+        shutil.copytree(project.folder / "moved", repo.folder)
+        write("app/deep/a.py", "step5")
+        (other_name := project.folder / "elsewhere").hardlink_to(repo.folder / "app/deep/a.py")
+        assert await found() == ["app/deep/a.py:step5"]
+        other_name.write_text("def step6(): pass\n")
+        assert await found() == ["app/deep/a.py:step6"]
 
 
 async def test_the_cache_may_be_lost_or_damaged_at_any_time(mapped):

@@ -4,7 +4,7 @@ import os
 import re
 import subprocess
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
@@ -86,14 +86,12 @@ class Git:
             self._settings[key] = "false" if key.endswith(".required") else ""
         self._filters_disabled = True
 
-    def entries(self, commit: str, paths: Sequence[str]) -> dict[str, str]:
+    def entries(self, commit: str, paths: Collection[str]) -> dict[str, str]:
         """The object ids of those of some files that a commit has."""
-        found = {}
-        for at in range(0, len(paths), _PATHS_PER_COMMAND):
-            for entry in names(self.run("ls-tree", "-z", commit, *literal(*paths[at : at + _PATHS_PER_COMMAND]))):
-                about, _, path = entry.partition("\t")
-                found[path] = about.rpartition(" ")[2]
-        return found
+        within = literal(*paths) if len(paths) <= _PATHS_PER_COMMAND else ()
+        listed = (entry.partition("\t") for entry in names(self.run("ls-tree", "-r", "-z", commit, *within)))
+        wanted = set(paths)
+        return {path: about.rpartition(" ")[2] for about, _, path in listed if path in wanted}
 
     def sizes(self, ids: Sequence[str]) -> list[int]:
         question = "".join(f"{id}\n" for id in ids).encode()

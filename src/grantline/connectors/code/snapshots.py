@@ -50,6 +50,7 @@ class File(NamedTuple):
     """Changes whenever its bytes do."""
     time: float | None
     size: int | None = None
+    hard_links: int = 1
 
 
 def missing(path: str, suggestion: str = "") -> CallError:
@@ -100,6 +101,10 @@ class Snapshot(ABC):
 
     def version(self, dirty: bool = False) -> str | None:
         return self.revision and self.revision.id + ("-dirty" if dirty else "")
+
+    def candidates(self, wanted: Callable[[str], object]) -> list[str]:
+        """The visible names, of which `regular` has yet to say which are files."""
+        return [path for path in filter(wanted, self._names("")) if not self.paths.hides(path)]
 
     def files(self, scope: Scope = EVERYTHING, start: str = "") -> Iterator[File]:
         """The visible files in order of name, from `start` on."""

@@ -90,10 +90,10 @@ class WorkTree(Snapshot):
         if not stat.S_ISREG(status.st_mode) or not self._is_real(path.rpartition("/")[0]):
             return None
         stamp = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-        return File(path, path, stamp, status.st_mtime, status.st_size)
+        return File(path, path, stamp, status.st_mtime, status.st_size, status.st_nlink)
 
-    def _committed(self, paths: Iterable[str]) -> dict[str, str]:
-        return self.git.entries(self.revision.id, list(paths)) if self.revision else {}
+    def _committed(self, paths: Collection[str]) -> dict[str, str]:
+        return self.git.entries(self.revision.id, paths) if paths and self.revision else {}
 
     def _differs(self, path: str, data: bytes, blob: str | None) -> bool:
         if not blob:

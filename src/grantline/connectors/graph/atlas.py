@@ -20,7 +20,7 @@ from grantline.connectors.code.repository import Repository
 from grantline.connectors.graph.index import Index
 from grantline.connectors.graph.indexing.job import LACKS_TEXT, Input, Job, edition
 from grantline.connectors.graph.model import CodeMap
-from grantline.connectors.graph.sources import Survey, inputs, survey
+from grantline.connectors.graph.sources import Survey, Surveyor, inputs
 from grantline.contract.errors import CallError
 from grantline.guards.paths import shown
 from grantline.guards.redaction import Redactor
@@ -33,6 +33,7 @@ _MAX_BUILD_SECONDS = 600
 class _Outlook:
     """What one set of clients shows through one redactor."""
 
+    surveyors: dict[str, Surveyor]
     surveys: dict[str, Survey] = field(default_factory=dict)
     name: str = ""
     index: Index | None = None
@@ -51,9 +52,10 @@ class Atlas:
         assert call.peers
         clients = tuple([await call.peers.client(name, READ_FILE) for name in self._repos])
         key = (call.redactor, clients)
-        outlook = self._outlooks[key] = self._outlooks.pop(key, _Outlook())
+        outlook = self._outlooks.pop(key, None) or _Outlook({repo: Surveyor() for repo in self._repos})
+        self._outlooks[key] = outlook
         if len(self._outlooks) > _KEPT:
-            del self._outlooks[next(iter(self._outlooks))]
+            await self._drop(self._outlooks.pop(next(iter(self._outlooks))))
         if outlook.updating and not outlook.updating.done():  # it may have looked before this call began
             await asyncio.wait([outlook.updating])
         if not outlook.updating or outlook.updating.done():
@@ -72,12 +74,16 @@ class Atlas:
         for task in (tasks := list(self._tasks)):
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
+        await asyncio.gather(*map(self._drop, self._outlooks.values()))
+
+    async def _drop(self, outlook: _Outlook) -> None:
+        await asyncio.gather(*(asyncio.to_thread(surveyor.close) for surveyor in outlook.surveyors.values()))
 
     async def _update(self, outlook: _Outlook, clients: tuple[Repository, ...], redactor: Redactor) -> Index:
         texts: dict[bytes, str] = {}
         looks = (
-            client.run(partial(survey, earlier=outlook.surveys.get(repo), redactor=redactor, texts=texts))
-            for repo, client in zip(self._repos, clients, strict=True)
+            client.run(partial(surveyor.survey, earlier=outlook.surveys.get(repo), redactor=redactor, texts=texts))
+            for (repo, surveyor), client in zip(outlook.surveyors.items(), clients, strict=True)
         )
         surveys = dict(zip(self._repos, await asyncio.gather(*looks), strict=True))
         index = outlook.index

@@ -2,20 +2,15 @@
 
 import os
 import stat
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
+from grantline.connectors.code.watcher import Watcher
 from grantline.connectors.docs.folder.document import Stamp
 from grantline.connectors.docs.folder.settings import is_passed_over
-from grantline.connectors.docs.folder.watcher import Watcher
 from grantline.contract.errors import CallError
 from grantline.guards.paths import Confinement
-
-# A network mount reports no change made elsewhere, so the folder is also walked now and then: for at most a
-# two-hundredth of the time, but at least each minute.
-_REST_PER_WALK, _MAX_REST = 200, 60
 
 
 class File(NamedTuple):
@@ -28,8 +23,6 @@ class Listing:
     def __init__(self, suffixes: tuple[str, ...]) -> None:
         self._suffixes = suffixes
         self._watcher = Watcher()
-        self._next_walk = 0.0
-        self._root: tuple[int, int] | None = None
         self._has_links = False
         self.files: dict[str, File] = {}
         self.closed_folders: list[str] = []
@@ -39,19 +32,18 @@ class Listing:
         """False if nothing can have changed. `ignored` gives files, and folders with a last slash."""
         if not os.path.isdir(paths.root) or not os.access(paths.root, os.R_OK | os.X_OK):
             raise CallError("source_unavailable", "The resource's `path` is not a folder that Grantline may read.")
-        status = os.stat(paths.root)
-        changed = self._watcher.changed_files()
-        if changed is not None and self._root == (status.st_dev, status.st_ino) and time.monotonic() < self._next_walk:
+        if (changed := self._watcher.changed_files(paths.root)) is not None:
             if not self._has_links:
                 changed = {path for path in changed if path.lower().endswith((*self._suffixes, ".gitignore"))}
             if not changed:
                 return False
             if not self._has_links and all(path in self.files and self._add(paths, path) for path in changed):
                 return True
-        self._root, started = None, time.monotonic()
-        self._walk(paths, ignored())
-        self._root = status.st_dev, status.st_ino
-        self._next_walk = started + min((time.monotonic() - started) * _REST_PER_WALK, _MAX_REST)
+        try:
+            self._walk(paths, ignored())
+        except BaseException:
+            self._watcher.doubt()
+            raise
         return True
 
     def close(self) -> None:
@@ -63,7 +55,7 @@ class Listing:
         for folder in folders:
             try:
                 with os.scandir(f"{paths.root}/{folder}") as entries:
-                    self._watcher.watch(paths.root, folder)  # before it is read, so that nothing falls between
+                    self._watcher.watch(folder)  # before it is read, so that nothing falls between
                     for entry in entries:
                         path = folder + entry.name
                         if is_passed_over(entry.name) or path in ignored or f"{path}/" in ignored:
@@ -97,4 +89,6 @@ class Listing:
         if regular := stat.S_ISREG(status.st_mode):
             stamp = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
             self.files[path] = File(target or path, stamp)
+            if status.st_nlink > 1:
+                self._watcher.doubt()
         return regular

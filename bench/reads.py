@@ -1,0 +1,254 @@
+"""Times built-in reads beside the plain tool that does the same work: python -m bench.reads [REPOSITORY ...]
+
+The repositories are made of pieces of Python's own library; name real ones to time those too. "First" is the first call
+of its kind on a resource that has answered one other call. "Later" and "plain" are medians, taken by turns.
+"""
+
+import asyncio
+import http.client
+import json
+import os
+import random
+import socket
+import sqlite3
+import subprocess
+import sys
+import sysconfig
+import tempfile
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from statistics import median
+from typing import Any, NamedTuple
+
+import msgspec
+
+import grantline
+from bench.load import LEGACY
+
+ROUNDS = 7
+GRANTED = 'access = "both", allow = ["read"]'
+SIZES = {"small": (100, 100, 10_000), "large": (5000, 5000, 1_000_000)}  # files, commits, rows
+THROUGH_EACH_SURFACE = ("Search, rare text", "History of a file", "Slow query", "1,000 rows")
+
+Ask = Callable[[str, dict[str, Any]], Awaitable[bool]]
+"""Makes a call, and says whether it was answered."""
+
+
+class Case(NamedTuple):
+    label: str
+    capability: str
+    arguments: dict[str, Any]
+    plain: Callable[[], object]
+
+
+def git(folder: Path, *arguments: str, input: bytes = b"") -> bytes:
+    done = subprocess.run(["git", "-C", folder, *arguments], input=input, capture_output=True)
+    assert done.returncode in (0, 1), done.stderr
+    return done.stdout
+
+
+def write_repository(folder: Path, files: int, commits: int) -> None:
+    chance, library = random.Random(1), sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
+    lines = [line for file in library for line in file.read_bytes().splitlines(keepends=True)]
+    starts = (chance.randrange(len(lines) - 400) for _ in range(files))
+    texts = {f"src/p{n % 17}/q{n % 29}/m{n}.py": lines[at : at + n % 380 + 20] for n, at in enumerate(starts)}
+    paths, stream = list(texts), []
+    for number in range(commits):
+        stream.append(b"commit refs/heads/main\ncommitter B <b@example.com> %d +0000\ndata 7\nChange\n" % number)
+        for path in {chance.choice(paths), chance.choice(paths[-50:])} if number else paths:
+            texts[path].insert(chance.randrange(len(texts[path])), chance.choice(lines))
+            text = b"".join(texts[path])
+            stream.append(b"M 100644 inline %b\ndata %d\n%b\n" % (path.encode(), len(text), text))
+    folder.mkdir()
+    git(folder, "init", "-qb", "main")
+    git(folder, "fast-import", "--quiet", input=b"".join(stream))
+    git(folder, "checkout", "-qf")
+    for path in paths[:3]:
+        (folder / path).write_bytes(b"".join(texts[path][1:]))
+
+
+def write_database(path: Path, rows: int) -> None:
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute("create table orders (id integer primary key, sku text, quantity integer)")
+        database.executemany("insert into orders values (?, ?, ?)", ((n, f"s{n % 50}", n % 7) for n in range(rows)))
+
+
+def git_cases(folder: Path) -> Iterator[Case]:
+    changed = git(folder, "log", "-200", "--format=", "--name-only", "-z").decode().split("\0")
+    file = max(sorted(path for path in set(changed) if (folder / path).is_file()), key=changed.count)
+    rare, regex, grep = "quokka_refund", r"class +Quokka\w+\(", ("grep", "-nI")
+    for label, capability, arguments, command in (
+        ("Search, rare text", "search", {"query": rare}, (*grep, "--untracked", "-F", rare)),
+        ("Search, any case", "search", {"query": rare, "ignore_case": True}, (*grep, "--untracked", "-iF", rare)),
+        ("Search, regex", "search", {"query": regex, "regex": True}, (*grep, "--untracked", "-E", regex)),
+        ("Search at a commit", "search", {"query": rare, "ref": "HEAD~5"}, (*grep, "-F", rare, "HEAD~5")),
+        ("Read a file", "read_file", {"path": file, "ref": "HEAD"}, ("show", f"HEAD:{file}")),
+        ("List files", "list_files", {}, ("ls-files", "-co", "--exclude-standard")),
+        ("List files at a commit", "list_files", {"ref": "HEAD~5"}, ("ls-tree", "-r", "HEAD~5")),
+        ("History", "get_history", {}, ("log", "-20", "--name-only")),
+        ("History of a file", "get_history", {"path": file}, ("log", "-20", "--name-only", "--", file)),
+        ("Blame", "get_blame", {"path": file, "end_line": 100}, ("blame", "-L1,100", "--", file)),
+        ("Diff of the work tree", "get_diff", {}, ("status", "-vv", "-uall")),
+        ("Diff of commits", "get_diff", {"base": "HEAD~10", "head": "HEAD"}, ("diff", "HEAD~10", "HEAD")),
+    ):
+        yield Case(label, f"code.{capability}", arguments, lambda command=command: git(folder, *command))
+
+
+def database_cases(database: sqlite3.Connection) -> Iterator[Case]:
+    for label, sql in (
+        ("Slow query", "select sku, sum(quantity) from orders group by sku"),
+        ("1,000 rows", "select id, sku, quantity from orders where id < 1000"),
+    ):
+        yield Case(label, "db.query", {"sql": sql}, lambda sql=sql: database.execute(sql).fetchall())
+
+
+async def row(where: str, case: Case, ask: Ask) -> str:
+    async def ours() -> float:
+        started = time.perf_counter()
+        assert await ask(case.capability, case.arguments), case
+        return 1000 * (time.perf_counter() - started)
+
+    def theirs() -> float:
+        started = time.perf_counter()
+        case.plain()
+        return 1000 * (time.perf_counter() - started)
+
+    theirs()  # so that neither waits for the disk
+    first = await ours()
+    later, plain = map(median, zip(*[(await ours(), theirs()) for _ in range(ROUNDS)], strict=True))
+
+    def cells(ours: float) -> str:
+        return f"{ours:.1f} | " + (f"{ours / plain:.1f}×" if max(ours, plain) > 10 else "")
+
+    return f"| {where} | {case.label} | {plain:.1f} | {cells(first)} | {cells(later)} |"
+
+
+def configure(folder: Path, repository: Path, database: Path | None) -> Path:
+    lines = ['project = "bench"', f'resources.repo = {{ kind = "git", path = "{repository}", {GRANTED} }}']
+    if database:
+        lines.append(f'resources.db = {{ kind = "sql", url = "sqlite:///{database}", tables = ["*"], {GRANTED} }}')
+    (folder / "grantline.toml").write_text("\n".join(lines))
+    return folder / "grantline.toml"
+
+
+async def opened(ask: Ask, case: Case) -> Ask:
+    """Starting is timed elsewhere."""
+    is_query = case.capability == "db.query"
+    await (ask("db.query", {"sql": "select 1"}) if is_query else ask("code.get_history", {"limit": 1}))
+    return ask
+
+
+async def through_python(where: str, config: Path, cases: list[Case]) -> None:
+    for case in cases:
+        async with grantline.Gateway.open(config) as gateway:
+
+            async def ask(capability: str, arguments: dict[str, Any], gateway: Any = gateway) -> bool:
+                return (await gateway.invoke(capability, arguments)).ok
+
+            print(await row(where, case, await opened(ask, case)), flush=True)
+
+
+def tool_call(capability: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    return {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": capability, "arguments": arguments}}
+
+
+def is_answered(reply: bytes) -> bool:
+    return not msgspec.json.decode(reply)["result"].get("isError")
+
+
+@contextmanager
+def started(config: Path, *command: str) -> Iterator[subprocess.Popen[bytes]]:
+    pipes = dict.fromkeys(("stdin", "stdout"), subprocess.PIPE)
+    with subprocess.Popen([sys.executable, "-m", "grantline", "--config", config, *command], **pipes) as server:
+        try:
+            yield server
+        finally:
+            server.terminate()
+
+
+@contextmanager
+def over_stdio(config: Path) -> Iterator[Ask]:
+    with started(config, "stdio") as server:
+
+        def send(message: dict[str, Any]) -> None:
+            server.stdin.write(json.dumps(message).encode() + b"\n")
+            server.stdin.flush()
+
+        async def ask(capability: str, arguments: dict[str, Any]) -> bool:
+            send(tool_call(capability, arguments))
+            return is_answered(server.stdout.readline())
+
+        hello = {"protocolVersion": LEGACY, "capabilities": {}, "clientInfo": {"name": "bench", "version": "1"}}
+        send({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": hello})
+        server.stdout.readline()
+        send({"jsonrpc": "2.0", "method": "notifications/initialized"})
+        yield ask
+
+
+@contextmanager
+def over_http(config: Path, *, rest: bool) -> Iterator[Ask]:
+    with started(config, "lease", "issue", "--json") as issuing:
+        headers = {"authorization": f"Bearer {json.load(issuing.stdout)['token']}", "content-type": "application/json"}
+    headers |= {"accept": "application/json, text/event-stream", "mcp-protocol-version": LEGACY}
+    port = free_port()
+    with started(config, "serve", "--port", str(port)) as server:
+        assert listens(server, port)
+        connection = http.client.HTTPConnection("127.0.0.1", port)
+
+        async def ask(capability: str, arguments: dict[str, Any]) -> bool:
+            path, body = (f"/v1/invoke/{capability}", arguments) if rest else ("/mcp", tool_call(capability, arguments))
+            connection.request("POST", path, json.dumps(body).encode(), headers)
+            reply = connection.getresponse().read()
+            return msgspec.json.decode(reply)["status"] == "ok" if rest else is_answered(reply)
+
+        yield ask
+        connection.close()
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+def listens(server: subprocess.Popen[bytes], port: int) -> bool:
+    while server.poll() is None:
+        with socket.socket() as probe:
+            if probe.connect_ex(("127.0.0.1", port)) == 0:
+                return True
+        time.sleep(0.05)
+    return False
+
+
+async def main(folder: Path, stack: ExitStack) -> None:
+    os.environ["GRANTLINE_STATE_DIR"] = str(folder / "state")
+    for size, (files, commits, rows) in SIZES.items():
+        write_repository(folder / size, files, commits)
+        write_database(folder / f"{size}.db", rows)
+    time.sleep(2)  # files written just now are never remembered
+    for size in SIZES:
+        git(folder / size, "update-index", "-q", "--refresh")
+    print("Times are in ms. Ratios are given where either takes over 10.\n")
+    print("| Input | Read | Plain | First | Ratio | Later | Ratio |\n|---|---|--:|--:|--:|--:|--:|")
+    for repository in map(Path, sys.argv[1:]):
+        config = configure(folder, repository.resolve(), None)
+        await through_python(repository.name, config, list(git_cases(repository)))
+    for size in SIZES:
+        database = stack.enter_context(closing(sqlite3.connect(folder / f"{size}.db")))
+        cases = [*git_cases(folder / size), *database_cases(database)]
+        await through_python(size, config := configure(folder, folder / size, folder / f"{size}.db"), cases)
+    surfaces = {
+        "MCP on stdio": over_stdio(config),
+        "MCP on HTTP": over_http(config, rest=False),
+        "REST": over_http(config, rest=True),
+    }
+    for name, surface in surfaces.items():
+        with surface as ask:
+            for case in (each for each in cases if each.label in THROUGH_EACH_SURFACE):
+                print(await row(f"large, by {name}", case, await opened(ask, case)), flush=True)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as open_databases:
+        asyncio.run(main(Path(scratch), open_databases))

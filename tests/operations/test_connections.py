@@ -140,3 +140,30 @@ async def test_what_is_not_http_gets_a_result_like_any_other_refusal(project):
         writer.close()
 
     assert head.startswith(b"HTTP/1.1 400") and json.loads(body)["error"]["code"] == "invalid_arguments"
+
+
+async def test_requests_sent_without_waiting_are_answered_in_order_and_the_last_may_close(project):
+    async with on_http(project, probe()) as web:
+        token = (await web.gateway.agent()).token
+        reader, writer = await raw(web)
+        for text, seconds, more in (("slow", 0.1, ""), ("quick", 0, ""), ("last", 0, "connection: close\r\n")):
+            body = json.dumps({"text": text, "seconds": seconds})
+            head = f"POST /v1/invoke/probe.read HTTP/1.1\r\nauthorization: Bearer {token}\r\n{more}"
+            writer.write(f"{head}content-length: {len(body)}\r\n\r\n{body}".encode())
+        replies = (await reader.read()).split(b"HTTP/1.1 200 OK\r\n")[1:]
+        writer.close()
+
+    heads, bodies = zip(*(each.split(b"\r\n\r\n") for each in replies), strict=True)
+    assert [json.loads(body)["items"][0]["fields"]["text"] for body in bodies] == ["slow", "quick", "last"]
+    assert all(b"content-length: %d" % len(body) in head for head, body in zip(heads, bodies, strict=True))
+
+
+async def test_a_connection_is_kept_after_a_reply_and_closed_once_it_has_idled(project, monkeypatch):
+    monkeypatch.setattr("grantline.surfaces.http.server.IDLE_SECONDS", 0.5)
+    async with on_http(project, probe()) as web:
+        reader, writer = await raw(web)
+        for _ in range(2):
+            writer.write(b"GET /healthz HTTP/1.1\r\n\r\n")
+            assert (await reader.readuntil(b"}")).startswith(b"HTTP/1.1 200")
+        assert await is_closed(reader)
+        writer.close()

@@ -14,6 +14,7 @@ from grantline.contract.result import Result
 from grantline.gateway.dispatch import internal
 from grantline.gateway.service import Service
 from grantline.surfaces.http import callbacks, oauth, openapi, rest
+from grantline.surfaces.http.direct import exchange_of
 from grantline.surfaces.http.exchange import Exchange, Left
 from grantline.surfaces.http.probes import Probes
 from grantline.surfaces.mcp.http import McpEndpoint
@@ -42,7 +43,7 @@ class App:
         }
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        exchange = Exchange(scope, receive, send)
+        exchange = exchange_of(scope, receive, send)
         try:
             await self._route(exchange)
         except Left:

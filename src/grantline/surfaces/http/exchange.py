@@ -15,7 +15,6 @@ from grantline.policy.evaluator import Caller
 T = TypeVar("T")
 
 BODY_SECONDS = 30
-_WATCH_AFTER_SECONDS = 0.05  # most calls are over by then, and never pay for a watcher
 _JSON = [(b"content-type", b"application/json"), (b"cache-control", b"no-store")]
 
 STATUS: dict[Code, int] = {
@@ -46,21 +45,17 @@ class Left(Exception):
 
 
 class Exchange:
-    __slots__ = ("_gone", "_watcher", "caller", "challenge", "headers", "receive", "scope", "send")
+    __slots__ = ("_gone", "_task", "_watcher", "caller", "challenge", "headers", "receive", "scope", "send", "token")
 
     def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self.scope, self.receive, self.send = scope, receive, send
         self.headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
-        self._watcher: asyncio.Task[None] | None = None
+        scheme, _, token = self.headers.get("authorization", "").partition(" ")
+        self.token = token.strip() if scheme.lower() == "bearer" else None
         self._gone = False
         self.caller: Caller | None = None
         self.challenge = b""
         """Set when the caller's token was not good."""
-
-    @property
-    def token(self) -> str | None:
-        scheme, _, token = self.headers.get("authorization", "").partition(" ")
-        return token.strip() if scheme.lower() == "bearer" else None
 
     @property
     def is_small(self) -> bool:
@@ -99,7 +94,8 @@ class Exchange:
         """Cancels the work if the client leaves."""
         task = asyncio.current_task()
         assert task
-        timer = task.get_loop().call_later(_WATCH_AFTER_SECONDS, self._start_watching, task)
+        self._task = task
+        self._watch()
         try:
             return await work
         except asyncio.CancelledError:
@@ -107,9 +103,7 @@ class Exchange:
                 raise Left from None
             raise
         finally:
-            timer.cancel()
-            if self._watcher:
-                self._watcher.cancel()
+            self._stop_watching()
 
     async def send_whole(self, status: int, body: bytes, headers: Iterable[tuple[bytes, bytes]]) -> None:
         all_headers = [*headers, (b"content-length", b"%d" % len(body))]
@@ -124,11 +118,17 @@ class Exchange:
         headers = [(b"retry-after", b"1")] if status == 503 else []
         return self.reply(status, result, [(b"www-authenticate", self.challenge)] if self.challenge else headers)
 
-    def _start_watching(self, task: "asyncio.Task[Any]") -> None:
+    def _watch(self) -> None:
         async def watch() -> None:
             while (await self.receive())["type"] != "http.disconnect":
                 pass
-            self._gone = True
-            task.cancel()
+            self._give_up()
 
         self._watcher = asyncio.create_task(watch())
+
+    def _stop_watching(self) -> None:
+        self._watcher.cancel()
+
+    def _give_up(self) -> None:
+        self._gone = True
+        self._task.cancel()

@@ -8,6 +8,7 @@ import resource
 import signal
 import socket
 import ssl
+import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from functools import partial
@@ -33,6 +34,7 @@ from grantline.surfaces.mcp.http import McpEndpoint
 from grantline.telemetry.metrics import Board
 from grantline.telemetry.tracing import sending_spans
 
+IDLE_SECONDS = 75  # longer than clients and proxies keep an idle connection
 _CANCEL_SECONDS = 2
 _POST_SECONDS = 0.5
 _DESCRIPTORS = 65_536
@@ -62,6 +64,13 @@ class _Server(uvicorn.Server):
         connection = partial(Connection, self.config, self.server_state, self.lifespan.state)
         acceptors = [Acceptor(listener, connection, self.config.ssl) for listener in sockets or ()]
         self.servers = cast("list[asyncio.Server]", acceptors)  # as far as it uses them
+
+    async def on_tick(self, counter: int) -> bool:
+        now = time.monotonic()
+        for connection in cast("set[Connection]", self.server_state.connections):
+            if connection.due < now:
+                connection.transport.abort()
+        return await super().on_tick(counter)
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -121,7 +130,7 @@ async def serving(
             server_header=False,
             date_header=False,
             ssl_context_factory=(lambda *_: tls) if tls else None,
-            timeout_keep_alive=75,  # longer than clients and proxies keep an idle connection
+            timeout_keep_alive=IDLE_SECONDS,
             timeout_lame_duck=drain.delay,
             timeout_graceful_shutdown=drain.timeout,
         )

@@ -36,7 +36,8 @@ from grantline.surfaces.mcp.transport import Handshake
 _SILENT_SECONDS = 45  # some clients give up on a first byte after 60; the SDK's stream sends pings
 _PARAMS = {"tools/call": {"name", "arguments", "_meta"}, "tools/list": {"_meta"}}
 _ACCEPTS = ("application/json, text/event-stream", "application/json,text/event-stream")
-_ENVELOPE = (PROTOCOL_VERSION_META_KEY, CLIENT_CAPABILITIES_META_KEY, CLIENT_INFO_META_KEY)
+_ENVELOPE = {PROTOCOL_VERSION_META_KEY, CLIENT_CAPABILITIES_META_KEY, CLIENT_INFO_META_KEY}
+_ROUTING = ("mcp-protocol-version", "mcp-method", "mcp-name")
 
 _current_view: ContextVar[View] = ContextVar("view")
 
@@ -59,7 +60,7 @@ class Cancelled(CallError):
     """A legacy client has said that it no longer wants the answer."""
 
 
-_decode = msgspec.json.Decoder(Request).decode
+_decode, _encode = msgspec.json.Decoder(Request).decode, msgspec.json.Encoder().encode
 
 
 class McpEndpoint:
@@ -157,21 +158,23 @@ class McpEndpoint:
             and headers.get("content-type") == "application/json"
             and headers.get("accept") in _ACCEPTS
             and len(headers) == len(exchange.scope["headers"])
-            and all(key in _ENVELOPE if modern and key.startswith("io.") else _is_ours(key) for key in meta)
         ):
             return False
+        name = params.get("name")
         if request.method == "tools/call":
-            if not (isinstance(name := params.get("name"), str) and isinstance(params.get("arguments", {}), dict)):
+            if not (isinstance(name, str) and isinstance(params.get("arguments", {}), dict)):
                 return False
             if (tool := self._service.catalogue.by_name.get(name)) and not _is_simple(tool):
                 return False
-        return not modern or (
-            isinstance(
-                classify_inbound_request({"method": request.method, "params": params}, headers=headers),
-                InboundModernRoute,
-            )
-            and _is_valid_envelope(msgspec.json.encode({key: meta[key] for key in _ENVELOPE if key in meta}))
-        )
+        others = meta.keys() - _ENVELOPE if modern else meta
+        if others and not all(map(_is_ours, others)):
+            return False
+        if not modern:
+            return True
+        envelope = _encode({key: meta[key] for key in meta.keys() - others} if others else meta)
+        routing = tuple(map(headers.get, _ROUTING))
+        small = len(envelope) + len(name or "") + sum(map(len, filter(None, routing))) < 4096
+        return small and _sdk_accepts(request.method, name, envelope, routing)
 
     async def _answer(self, request: Request, exchange: Exchange, modern: bool, size: int) -> None:
         reply: Any
@@ -261,16 +264,16 @@ def _is_simple(tool: Tool) -> bool:
     return quick and not tool.capability.talks_back and not x_mcp_header_map(tool.input_schema)
 
 
-def _is_valid_envelope(encoded: bytes) -> bool:
-    return len(encoded) < 4096 and _sdk_accepts(encoded)
-
-
-@lru_cache(maxsize=256)
-def _sdk_accepts(encoded: bytes) -> bool:
-    """A client sends the same envelope every time, so the SDK is asked about it once."""
-    meta = msgspec.json.decode(encoded)
+@lru_cache(maxsize=2048)
+def _sdk_accepts(method: str, name: str | None, envelope: bytes, routing: tuple[str | None, ...]) -> bool:
+    """A client sends the same envelope and headers for every call of a tool, so the SDK is asked about them once."""
+    meta = msgspec.json.decode(envelope)
+    headers = {header: value for header, value in zip(_ROUTING, routing, strict=True) if value is not None}
+    route = classify_inbound_request({"method": method, "params": {"name": name, "_meta": meta}}, headers=headers)
+    if not isinstance(route, InboundModernRoute):
+        return False
     try:
-        methods.validate_client_request("tools/list", meta[PROTOCOL_VERSION_META_KEY], {"_meta": meta})
+        methods.validate_client_request("tools/list", route.protocol_version, {"_meta": meta})
     except ValueError:
         return False
     return True

@@ -251,10 +251,10 @@ async def test_header_values_stay_text(site, http, headers):
 
 
 async def test_a_stream_gives_chunks_as_they_come_and_leaving_closes_it(site, http):
-    async with http.stream("GET", site.url + "/events") as stream:
+    with await http.stream("GET", site.url + "/events") as stream:
         assert (stream.status, await anext(stream.chunks())) == (200, b"data: 1\n\n")
     await asyncio.wait_for(site.left.wait(), 5)
-    async with http.stream("GET", site.url + "/events", max_bytes=3) as stream:
+    with await http.stream("GET", site.url + "/events", max_bytes=3) as stream:
         assert (await failure(anext(stream.chunks()))).code == "too_large"
 
 

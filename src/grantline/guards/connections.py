@@ -7,6 +7,7 @@ import asyncio
 import errno
 import socket
 import ssl
+import time
 import zlib
 from collections import deque
 from collections.abc import Callable
@@ -57,6 +58,14 @@ class Response:
             raise self._failure(_BROKEN)
         return b""
 
+    def whole(self) -> bytes | None:
+        """The rest of the body, if it is all here and plain."""
+        if not self.complete or self._inflater:
+            return None
+        body, self.buffered = b"".join(self.chunks), 0
+        self.chunks.clear()
+        return body
+
     def release(self) -> None:
         """Closing the connection is how a server learns that the rest is not wanted."""
         if not self.complete:
@@ -103,16 +112,15 @@ class Connection(asyncio.Protocol):
 
     def __init__(self, pool: "Pool") -> None:
         self.pool = pool
-        self.idle_timer: asyncio.TimerHandle | None = None
         self._parser = httptools.HttpResponseParser(self)
         self._response: Response | None = None
         self._head_only = self._reusable = self._paused = self._closed_by_us = False
         self._unparsed = 0
 
-    def send(self, head: bytes, body: bytes | None, *, head_only: bool, reusable: bool) -> Response:
+    def send(self, request: bytes, *, head_only: bool, reusable: bool) -> Response:
         self._response = response = Response(self)
         self._head_only, self._reusable, self._unparsed = head_only, reusable and not head_only, 0
-        self.transport.write(head + body if body else head)
+        self.transport.write(request)
         return response
 
     def resume(self) -> None:
@@ -201,16 +209,17 @@ class Pool:
     def __init__(self, origin: str, host: str, port: int, tls: Callable[[], ssl.SSLContext] | None, name: str) -> None:
         self.origin, self._host, self._port, self._tls, self._name = origin, host, port, tls, name
         self.loop = asyncio.get_running_loop()
-        self._idle: dict[Connection, None] = {}
+        self._idle: dict[Connection, float] = {}
+        """Until when each may be used again, soonest first."""
+        self._sweeper: asyncio.TimerHandle | None = None
         self._open: set[Connection] = set()
 
     def idle(self) -> Connection | None:
         while self._idle:
-            connection, _ = self._idle.popitem()
-            if connection.idle_timer:
-                connection.idle_timer.cancel()
-            if not connection.transport.is_closing():
+            connection, until = self._idle.popitem()
+            if time.monotonic() < until and not connection.transport.is_closing():
                 return connection
+            connection.close()
         return None
 
     async def dial(self) -> Connection:
@@ -235,18 +244,24 @@ class Pool:
         return connection
 
     def keep(self, connection: Connection) -> None:
-        self._idle[connection] = None
-        connection.idle_timer = self.loop.call_later(IDLE_SECONDS, connection.close)
+        self._idle[connection] = time.monotonic() + IDLE_SECONDS
+        self._sweeper = self._sweeper or self.loop.call_later(IDLE_SECONDS, self._sweep)
 
     def forget(self, connection: Connection) -> None:
         self._idle.pop(connection, None)
         self._open.discard(connection)
-        if connection.idle_timer:
-            connection.idle_timer.cancel()
 
     def close(self) -> None:
+        if self._sweeper:
+            self._sweeper.cancel()
         for connection in list(self._open):
             connection.close()
+
+    def _sweep(self) -> None:
+        now = time.monotonic()
+        for connection in [each for each, until in self._idle.items() if until <= now]:
+            connection.close()
+        self._sweeper = self.loop.call_later(IDLE_SECONDS / 4, self._sweep) if self._idle else None
 
 
 def _why_unreachable(error: OSError) -> str:

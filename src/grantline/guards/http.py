@@ -8,7 +8,6 @@ import re
 import ssl
 from base64 import b64encode
 from collections.abc import AsyncIterator, Iterable, Mapping
-from contextlib import asynccontextmanager
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Self
@@ -47,37 +46,44 @@ class Reply(Struct):
 
 
 class Stream:
-    """A reply whose body is still arriving."""
+    """A reply whose body is still arriving. Leaving its block before the body ends closes the connection."""
 
     def __init__(self, response: Response, max_bytes: int | None) -> None:
         self.status = response.status
         self.headers: Mapping[str, str] = response.headers
         self._response = response
-        self._max_bytes = max_bytes
+        self.max_bytes = max_bytes
         self._received = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._response.release()
 
     async def chunks(self) -> AsyncIterator[bytes]:
         """The decompressed body, as it arrives."""
-        while chunk := await self._next_chunk():
+        while chunk := self._counted(await self._response.chunk()):
             yield chunk
 
     async def read(self) -> bytes:
         """All that is left of the body."""
+        if (whole := self._response.whole()) is not None:
+            return self._counted(whole)
         chunks = []
-        while chunk := await self._next_chunk():
+        while chunk := self._counted(await self._response.chunk()):
             chunks.append(chunk)
         return b"".join(chunks)
 
-    async def _next_chunk(self) -> bytes:
-        chunk = await self._response.chunk()
+    def _counted(self, chunk: bytes) -> bytes:
         self._received += len(chunk)
-        if self._max_bytes is not None and self._received > self._max_bytes:
-            message = f"The reply from {self._response.origin} is over {self._max_bytes:,} bytes. Ask for less."
+        if self.max_bytes is not None and self._received > self.max_bytes:
+            message = f"The reply from {self._response.origin} is over {self.max_bytes:,} bytes. Ask for less."
             raise CallError("too_large", message, uncertain=True)
         return chunk
 
 
-class Target(Struct, frozen=True):
+class Target(Struct, frozen=True, eq=False):
     url: URL
     pool: Pool
     opening: str
@@ -108,6 +114,7 @@ class Http:
         self._pools: dict[str, Pool] = {}
         self._closed = False
         self._admit = lru_cache(maxsize=256)(self._check)
+        self._head = lru_cache(maxsize=64)(_head)
 
     async def __aenter__(self) -> Self:
         self._own_tls = (
@@ -130,13 +137,9 @@ class Http:
         body: bytes | None = None,
         max_bytes: int = MAX_REPLY_BYTES,
     ) -> Reply:
-        response = await self._follow(method.upper(), url, headers, body)
-        try:
-            return Reply(response.status, response.headers, await Stream(response, max_bytes).read())
-        finally:
-            response.release()
+        with await self.stream(method, url, headers=headers, body=body, max_bytes=max_bytes) as stream:
+            return Reply(stream.status, stream.headers, await stream.read())
 
-    @asynccontextmanager
     async def stream(
         self,
         method: str,
@@ -145,13 +148,31 @@ class Http:
         headers: Mapping[str, str] | None = None,
         body: bytes | None = None,
         max_bytes: int | None = MAX_REPLY_BYTES,
-    ) -> AsyncIterator[Stream]:
-        """Leaving before the body ends closes the connection. Without `max_bytes`, bound what you keep yourself."""
-        response = await self._follow(method.upper(), url, headers, body)
-        try:
-            yield Stream(response, max_bytes)
-        finally:
+    ) -> Stream:
+        """Use it in a `with` block. Without `max_bytes`, bound what you keep yourself."""
+        method, target = method.upper(), self._admit(url)
+        if (traceparent := outgoing_traceparent.get()) and not self._strict:
+            headers = {"traceparent": traceparent, **(headers or {})}
+        for hop in range(MAX_REDIRECTS + 1):
+            try:
+                response = await self._send(method, target, headers or {}, body)
+            except CallError as failure:
+                raise CallError(failure.code, failure.message, uncertain=failure.uncertain or hop > 0) from None
+            if not self._redirects or response.status not in _REDIRECTS or "Location" not in response.headers:
+                return Stream(response, max_bytes)
             response.release()
+            if response.status == 303 and method != "HEAD":
+                method, body = "GET", None
+            previous, target = target, self._redirected(target.url, response.headers["Location"])
+            crosses = target.pool is not previous.pool
+            if (body or method not in ("GET", "HEAD")) and (crosses or response.status < 303):
+                # After a 301 or 302 nobody knows whether the server acted, so sending again could act twice.
+                raise _bad_redirect(
+                    previous.url, f"a {method} to a place on {target.pool.origin} where it is not sent again"
+                )
+            if crosses:
+                headers = None
+        raise _bad_redirect(target.url, f"more than {MAX_REDIRECTS} times")
 
     def _check(self, url: str) -> Target:
         parsed = _parse(url)
@@ -169,52 +190,19 @@ class Http:
         return Target(parsed, self._pools[origin], opening, has_login)
 
     async def _send(self, method: str, target: Target, headers: Mapping[str, str], body: bytes | None) -> Response:
-        names, lines = _header_lines(headers)
-        if target.has_login and "authorization" in names:
-            raise CallError("source_unavailable", "Give a user in the `url` or an Authorization header, not both.")
-        if not method.isalpha():
-            raise CallError("invalid_arguments", "That is not an HTTP method.")
-        lines += [line for name, line in _USUAL_HEADERS.items() if name not in names]
-        if body or method in ("POST", "PUT", "PATCH"):
-            lines.append(f"Content-Length: {len(body or b'')}\r\n")
-        if body and "content-type" not in names:
-            lines.append("Content-Type: application/octet-stream\r\n")
+        head, reusable = self._head(method, target, tuple(headers.items()), bool(body))
+        length = b"Content-Length: %d\r\n" % len(body or b"") if body or method in ("POST", "PUT", "PATCH") else b""
         if self._closed:
             raise CallError("source_unavailable", "The gateway is closing this resource. Try again.")
         connection = target.pool.idle() or await target.pool.dial()
-        head = f"{method}{target.opening}{''.join(lines)}\r\n".encode()
-        response = connection.send(head, body, head_only=method == "HEAD", reusable="connection" not in names)
+        request = b"".join((head, length, b"\r\n", body or b""))
+        response = connection.send(request, head_only=method == "HEAD", reusable=reusable)
         try:
             await response.head()
         except BaseException:
             response.release()
             raise
         return response
-
-    async def _follow(self, method: str, url: str, headers: Mapping[str, str] | None, body: bytes | None) -> Response:
-        target = self._admit(url)
-        if (traceparent := outgoing_traceparent.get()) and not self._strict:
-            headers = {"traceparent": traceparent, **(headers or {})}
-        for hop in range(MAX_REDIRECTS + 1):
-            try:
-                response = await self._send(method, target, headers or {}, body)
-            except CallError as failure:
-                raise CallError(failure.code, failure.message, uncertain=failure.uncertain or hop > 0) from None
-            if not self._redirects or response.status not in _REDIRECTS or "Location" not in response.headers:
-                return response
-            response.release()
-            if response.status == 303 and method != "HEAD":
-                method, body = "GET", None
-            previous, target = target, self._redirected(target.url, response.headers["Location"])
-            crosses = target.pool is not previous.pool
-            if (body or method not in ("GET", "HEAD")) and (crosses or response.status < 303):
-                # After a 301 or 302 nobody knows whether the server acted, so sending again could act twice.
-                raise _bad_redirect(
-                    previous.url, f"a {method} to a place on {target.pool.origin} where it is not sent again"
-                )
-            if crosses:
-                headers = None
-        raise _bad_redirect(target.url, f"more than {MAX_REDIRECTS} times")
 
     def _redirected(self, source: URL, location: str) -> Target:
         try:
@@ -272,19 +260,23 @@ def _origin(url: URL) -> str:
     return f"{url.scheme}://{url.host_port_subcomponent}"
 
 
-def _header_lines(headers: Mapping[str, str]) -> tuple[list[str], list[str]]:
-    """Their names in lower case, and their lines."""
-    for name, value in headers.items():
-        if not value.isprintable() and _NOT_HEADER_TEXT.search(value):
+def _head(method: str, target: Target, headers: tuple[tuple[str, str], ...], has_body: bool) -> tuple[bytes, bool]:
+    """A request up to its length, and whether its connection may be used again."""
+    for name, value in headers:
+        if not _HEADER_NAME.fullmatch(name) or name.lower() in _FRAMING_HEADERS:
+            raise CallError("invalid_arguments", f"{name[:80]!r} is not a header that can be set.")
+        if _NOT_HEADER_TEXT.search(value):
             raise CallError("invalid_arguments", f"The {name[:80]!r} header holds a line break or control character.")
-    return list(map(_settable, headers)), [f"{name}: {value}\r\n" for name, value in headers.items()]
-
-
-@lru_cache(maxsize=256)
-def _settable(name: str) -> str:
-    if not _HEADER_NAME.fullmatch(name) or name.lower() in _FRAMING_HEADERS:
-        raise CallError("invalid_arguments", f"{name[:80]!r} is not a header that can be set.")
-    return name.lower()
+    names = {name.lower() for name, _ in headers}
+    if target.has_login and "authorization" in names:
+        raise CallError("source_unavailable", "Give a user in the `url` or an Authorization header, not both.")
+    if not method.isalpha():
+        raise CallError("invalid_arguments", "That is not an HTTP method.")
+    lines = [f"{name}: {value}\r\n" for name, value in headers]
+    lines += [line for name, line in _USUAL_HEADERS.items() if name not in names]
+    if has_body and "content-type" not in names:
+        lines.append("Content-Type: application/octet-stream\r\n")
+    return f"{method}{target.opening}{''.join(lines)}".encode(), "connection" not in names
 
 
 def _bad_redirect(source: URL, how: str) -> CallError:

@@ -104,13 +104,16 @@ class HttpChannel(Channel):
         modern = self.version == MODERN
         headers = self._with({"Mcp-Method": method, **(headers or {})} if modern else {})
         try:
-            async with self._http.stream("POST", self._url, headers=headers, body=body, max_bytes=None) as stream:
+            with await self._http.stream("POST", self._url, headers=headers, body=body, max_bytes=None) as stream:
                 if stream.status != 200:
                     raise await self._refusal(stream, method, id)
                 if method == "initialize" and _SESSION in stream.headers:
                     self._headers[_SESSION] = stream.headers[_SESSION]
                 if not stream.headers.get("Content-Type", "").lower().startswith(_SSE):
-                    return self._result(await self._read_json(stream, id))
+                    reply = wire.decode(await self._read(stream))
+                    if reply is None or (reply.id != id and reply.error is None):
+                        raise self.unreadable()
+                    return self._result(reply)
                 events = _Events()
                 reply = await self._read_events(stream, events, id, progress, hear)
             while reply is None and events.last_id and not modern:
@@ -127,19 +130,12 @@ class HttpChannel(Channel):
                 self.changed_at = time.monotonic()
             raise
 
-    async def _read_json(self, stream: Stream, id: int) -> wire.Message:
-        reply = wire.decode(await self._read(stream))
-        if reply is None or (reply.id != id and reply.error is None):
-            raise self.unreadable()
-        return reply
-
     async def _read(self, stream: Stream) -> bytes:
-        chunks, size = [], 0
-        async for chunk in stream.chunks():
-            chunks.append(chunk)
-            if (size := size + len(chunk)) > wire.MAX_MESSAGE_BYTES:
-                raise self._too_large()
-        return b"".join(chunks)
+        stream.max_bytes = wire.MAX_MESSAGE_BYTES
+        try:
+            return await stream.read()
+        except CallError as error:
+            raise self._too_large() if error.code == "too_large" else error from None
 
     async def _read_events(
         self, stream: Stream, events: _Events, id: int | None, progress: Progress | None, hear: Hear | None
@@ -170,7 +166,7 @@ class HttpChannel(Channel):
         events.restart()
         headers = self._with({"Accept": _SSE, "Last-Event-ID": events.last_id or ""})
         try:
-            async with self._http.stream("GET", self._url, headers=headers, max_bytes=None) as stream:
+            with await self._http.stream("GET", self._url, headers=headers, max_bytes=None) as stream:
                 if stream.status == 200:
                     return await self._read_events(stream, events, id, progress, hear)
         except CallError as error:
@@ -201,7 +197,7 @@ class HttpChannel(Channel):
         return self.error("source_unavailable", f"answered HTTP {status}. Check its log.", uncertain=True, kind=Refused)
 
     async def listen(self) -> None:
-        async with self._http.stream("GET", self._url, headers=self._with({"Accept": _SSE}), max_bytes=None) as stream:
+        with await self._http.stream("GET", self._url, headers=self._with({"Accept": _SSE}), max_bytes=None) as stream:
             if stream.status != 200 or not stream.headers.get("Content-Type", "").lower().startswith(_SSE):
                 raise self.error("source_unavailable", "offers no stream of notifications.")
             await self._read_events(stream, _Events(), None, None, None)

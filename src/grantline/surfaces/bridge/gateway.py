@@ -93,7 +93,7 @@ class Gateway:
                 headers = _HEADERS | {"authorization": f"Bearer {token.reveal()}"}
                 body = msgspec.json.encode({"jsonrpc": "2.0", "id": _ID, "method": method, "params": params})
                 try:
-                    async with http.stream(
+                    with await http.stream(
                         "POST", f"{origin}/mcp", headers=headers, body=body, max_bytes=MAX_REPLY_BYTES
                     ) as stream:
                         return _result(await _reply(stream, progress), method)

@@ -1,9 +1,8 @@
 """All that a connector is, is given and gives back. Built-in and third-party connectors use the same."""
 
-import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, contextmanager, suppress
+from contextlib import AbstractAsyncContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, Literal, NoReturn, Protocol, TypeVar
@@ -86,7 +85,7 @@ class Call(Struct, kw_only=True):
     peers: Peers | None = None
     client: Client | None = None
     """The agent's client, as far as policy lets the source speak to it. See `Capability.talks_back`."""
-    timer: asyncio.Timeout | None = None
+    pauses: int = 0
     access_token: Secret | None = None
     """What the gateway made ready for an OAuth `credential`. Ask `credential` for it."""
 
@@ -98,17 +97,12 @@ class Call(Struct, kw_only=True):
     def paused(self) -> Iterator[None]:
         """Stops the clock while a person answers. The connector keeps the whole within `longest_call`."""
         left = self.seconds_left
-        self._set_timer(None)
+        self.pauses += 1
         try:
             yield
         finally:
             self.deadline = time.monotonic() + left
-            self._set_timer(asyncio.get_running_loop().time() + left)
-
-    def _set_timer(self, when: float | None) -> None:
-        if self.timer:
-            with suppress(RuntimeError):  # the call is ending already
-                self.timer.reschedule(when)
+            self.pauses -= 1
 
     def credential(self, reference: Reference | str) -> Secret:
         if self.access_token and isinstance(reference, Reference) and reference.oauth:
@@ -155,6 +149,8 @@ class Notice(Struct, kw_only=True):
     detail: str
     """All that will happen, or empty if that is too long to show: then offer only the link."""
     link: str | None
+    outcome: str | None = None
+    """What became of the action, in a later notice. It takes the place of the first, where the source can do that."""
 
 
 class Proposal(Struct):

@@ -119,11 +119,11 @@ class Capability:
         """What a repeat does: runs again; runs again unless it has the same key; or joins the first, key or not."""
         return "run" if self.read_only else "join" if self.joins_repeats and not self.relayed else "key"
 
-    @property
+    @cached_property
     def read_only(self) -> bool:
         return self.operation == "read"
 
-    @property
+    @cached_property
     def relayed(self) -> bool:
         """Whether the source's reply passes through whole."""
         return self.definition is not None and self.risk <= "R2"

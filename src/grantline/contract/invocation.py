@@ -12,7 +12,7 @@ Progress = Callable[[float, float | None, str | None], Awaitable[None]]
 """Takes the work done, the total if known, and a message."""
 
 
-class Principal(Struct, frozen=True, kw_only=True):
+class Principal(Struct, frozen=True, kw_only=True, cache_hash=True):
     user: str
     organisation: str | None = None
     departments: tuple[str, ...] = ()

@@ -28,6 +28,7 @@ class View:
     def __init__(self, policy: Policy, catalogue: Catalogue, standing: Standing) -> None:
         self._policy, self._catalogue, self.standing = policy, catalogue, standing
         self._open: dict[Tool, Open] = {}
+        self._named: dict[str, tuple[Open, bool]] = {}
         self.memo: dict[object, Any] = {}
         """For surfaces, to keep their own form of the listing."""
 
@@ -75,11 +76,8 @@ class View:
         return next((tool for tool in self._versions(name) if self.open_routes(tool)), None)
 
     def resolve(self, name: str, arguments: dict[str, Any]) -> tuple[Route, Decision]:
-        routes: Open = {}
-        wanted = None
-        for tool in self._versions(name):
-            routes = self.open_routes(tool) | routes if routes else self.open_routes(tool)
-            wanted = arguments.get("resource") if "resource" in tool.capability.added_arguments else None
+        routes, takes_resource = self._named.get(name) or self._routes_named(name)
+        wanted = arguments.get("resource") if takes_resource else None
         if wanted is None and len(routes) == 1:
             return next(iter(routes.values()))
         if isinstance(wanted, str) and wanted in routes:
@@ -121,6 +119,14 @@ class View:
             refused = Refused("denied", decision.reason)
             refused.refusal = part, decision
             raise refused
+
+    def _routes_named(self, name: str) -> tuple[Open, bool]:
+        """Of every version that the name can mean, and whether an argument chooses among them."""
+        routes: Open = {}
+        for tool in self._versions(name):
+            routes = self.open_routes(tool) | routes
+            self._named[name] = routes, "resource" in tool.capability.added_arguments
+        return self._named.get(name, (routes, False))
 
     def _versions(self, name: str) -> Iterator[Tool]:
         tool = self._catalogue.by_name.get(name)

@@ -1,6 +1,5 @@
 """Runs a connector's code: in its resource's turn, under its deadline, and with its failures made safe to show."""
 
-import asyncio
 import logging
 import time
 import traceback
@@ -11,6 +10,7 @@ from typing import Any, TypeVar
 from grantline.connectors.api import Call, Found
 from grantline.contract.errors import CallError
 from grantline.contract.invocation import OWNER, Invocation, Progress
+from grantline.gateway.deadlines import Deadline
 from grantline.gateway.recording import trace_id
 from grantline.gateway.resources import Objects, Resource
 from grantline.gateway.trip import Granted
@@ -58,12 +58,13 @@ async def run(
     """`work` takes the resource's client."""
     started = False
     try:
-        async with resource.gate.turn(call.lease_id), asyncio.timeout(call.seconds_left) as call.timer:
-            client = await resource.client(objects)
-            if resource.oauth:
-                work = await resource.oauth.ready(call, work, writes=undoes or call.action_id is not None)
-            started = True
-            return await (_traced(resource, call, partial(work, client)) if tracing.spans else work(client))
+        async with resource.gate.turn(call.lease_id):
+            with Deadline(call, resource.deadlines):
+                client = await resource.client(objects)
+                if resource.oauth:
+                    work = await resource.oauth.ready(call, work, writes=undoes or call.action_id is not None)
+                started = True
+                return await (_traced(resource, call, partial(work, client)) if tracing.spans else work(client))
     except CallError:
         raise
     except TimeoutError:

@@ -51,12 +51,14 @@ class Recorder:
     def record(self, trip: Trip, result: Result | None) -> Record:
         """Without a result, the caller left before the answer."""
         invocation = trip.invocation
+        if not (result and result.source and not result.action):  # a read's shaping has only just looked
+            self._redactors.current()
         record = Record(
             kind="call",
             status=result.status if result else "cancelled",
             surface=invocation.surface,
-            session_id=invocation.session_id and self.safe(invocation.session_id),
-            workflow_run=invocation.workflow_run and self.safe(invocation.workflow_run),
+            session_id=invocation.session_id and self._safe(invocation.session_id),
+            workflow_run=invocation.workflow_run and self._safe(invocation.workflow_run),
             trace_id=trace_id(invocation.traceparent),
             duration_ms=int((time.monotonic() - trip.started) * 1e6) / 1e3,
             cost=trip.cost,
@@ -75,7 +77,7 @@ class Recorder:
             if route.alias:
                 record.detail = {"alias": route.alias.name, "mode": route.alias.settings.mode, "agrees": trip.agrees}
         elif invocation.name:
-            record.capability = self.safe(invocation.name)
+            record.capability = self._safe(invocation.name)
         if invocation.during:
             record.detail = {"during": invocation.during}
         if trip.arguments is not None:
@@ -95,7 +97,11 @@ class Recorder:
 
     def safe(self, text: str) -> str:
         """A caller's words, fit to keep for ever."""
-        text = self._redactors.current(personal=True).text(text.encode(errors="replace").decode()).replace("\0", "")
+        self._redactors.current()
+        return self._safe(text)
+
+    def _safe(self, text: str) -> str:
+        text = self._redactors.latest(personal=True).text(text.encode(errors="replace").decode()).replace("\0", "")
         return text if len(text) <= _MAX_TEXT else text[:_MAX_TEXT] + "…"
 
     def _summarise(self, trip: Trip, arguments: dict[str, Any], audited: tuple[str, ...]) -> tuple[dict[str, Any], str]:
@@ -106,6 +112,6 @@ class Recorder:
             if name not in audited or isinstance(value, dict | list):
                 value = hashes[name]
             elif isinstance(value, str):
-                value = self.safe(value)
-            summary[name if name in declared else self.safe(name)] = value
+                value = self._safe(value)
+            summary[name if name in declared else self._safe(name)] = value
         return summary, self._hash(_canonical(hashes)).hex()

@@ -14,6 +14,7 @@ from grantline.config.loading import Config
 from grantline.config.locating import state_folder, states_folder
 from grantline.config.settings import ResourceSettings
 from grantline.connectors.api import Connector, Context
+from grantline.gateway.deadlines import Deadlines
 from grantline.gateway.registry import connector_for
 from grantline.guards.credentials import Credentials
 from grantline.guards.limits import Gate
@@ -32,14 +33,18 @@ class Redactors:
 
     def __init__(self, credentials: Credentials) -> None:
         self.credentials = credentials
-        self._known: frozenset[str] | None = None
+        self._known = frozenset[str]()
         self._built: dict[bool, Redactor] = {}
 
     def current(self, *, personal: bool = False) -> Redactor:
         if (known := self.credentials.known()) is not self._known:
             self._known, self._built = known, {}
+        return self.latest(personal=personal)
+
+    def latest(self, *, personal: bool) -> Redactor:
+        """Without another look at every credential's file, for a call that has just had one."""
         if personal not in self._built:
-            self._built[personal] = Redactor(known, personal=personal)
+            self._built[personal] = Redactor(self._known, personal=personal)
         return self._built[personal]
 
 
@@ -54,6 +59,7 @@ class Resource:
         self.credentials = redactors.credentials
         limits = config.settings.limits
         self.gate = Gate(f"`{name}`", self.settings.max_concurrent, limits.max_waiting, limits.max_wait)
+        self.deadlines = Deadlines()
         self.clients: dict[Objects, Any] = {}
         """One for each set of object limits in use, so that a connector enforces them as it does its own settings."""
         self.foreign_files: Callable[[], Iterable[Path]] = tuple

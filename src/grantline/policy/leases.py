@@ -26,7 +26,7 @@ def matches(globs: Iterable[str] | None, *spellings: str) -> bool:
     return globs is None or any(fnmatchcase(name, glob) for glob in globs for name in spellings)
 
 
-class Terms(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+class Terms(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True, cache_hash=True):
     """What one lease asks for. None sets no limit."""
 
     environments: Names | None = None
@@ -66,7 +66,7 @@ _BUDGETS = ("max_calls", "max_writes", "max_bytes", "max_cost", "calls_per_minut
 _budgets, _UNLIMITED = attrgetter(*_BUDGETS), (None,) * len(_BUDGETS)
 
 
-class Subject(Struct, frozen=True, omit_defaults=True):
+class Subject(Struct, frozen=True, omit_defaults=True, cache_hash=True):
     """Whom a lease acts for. Their roles are worked out at each call, from the configuration as it then stands."""
 
     user: str

@@ -7,6 +7,7 @@ jobs and is never tried again: their callers then neither dispatch nor release a
 import asyncio
 import logging
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -22,6 +23,8 @@ T = TypeVar("T")
 
 STALL_SECONDS = 10
 _READING_THREADS = 4
+_IDLE_TURN_SECONDS = 30e-6  # a turn of the loop that is shorter found nothing to do
+_GATHER_SECONDS = 0.002
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +40,7 @@ class Database:
         self._loop = asyncio.get_running_loop()
         self._reading = ThreadPoolExecutor(_READING_THREADS, "grantline-read")
         self._waiting: _Batch = []
+        self._waiting_since = 0.0
         self._committing: _Batch | None = None
         self._stalled = False
         self._batches: SimpleQueue[_Batch | None] = SimpleQueue()
@@ -52,8 +56,10 @@ class Database:
         if self._stalled:
             future.set_exception(unavailable())
             return future
-        if not self._waiting and self._committing is None:
-            self._loop.call_soon(self._hand_over)  # calls that finish in this same turn join the batch
+        if not self._waiting:
+            self._waiting_since = time.monotonic()
+            if self._committing is None:
+                self._loop.call_soon(self._gather, self._waiting_since)
         self._waiting.append((job, future))
         return future
 
@@ -79,6 +85,14 @@ class Database:
         self._batches.put(None)
         if not self._stalled:
             self._thread.join()
+
+    def _gather(self, last_turn: float) -> None:
+        """While the loop is busy, more calls are about to end, and a commit costs the same for them all."""
+        now = time.monotonic()
+        if now - last_turn > _IDLE_TURN_SECONDS and now - self._waiting_since < _GATHER_SECONDS:
+            self._loop.call_soon(self._gather, now)
+        else:
+            self._hand_over()
 
     def _hand_over(self) -> None:
         if self._waiting and self._committing is None:
@@ -115,7 +129,8 @@ class Database:
                     (future.set_exception if isinstance(outcome, CallError) else future.set_result)(outcome)
             for callback in after_commit:
                 callback()
-        self._hand_over()
+        if self._waiting:
+            self._gather(self._waiting_since)
 
     def _watch(self, seen: _Batch | None) -> None:
         """A disk that hangs must not hang the callers."""

@@ -7,6 +7,8 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from grantline.config.loading import Config
 from grantline.config.locating import state_folder
 from grantline.contract.errors import CallError
@@ -125,11 +127,13 @@ class Service(Assembly):
         return self.views((await identify()).standing(surface))
 
     def capabilities(self, view: View) -> list[dict[str, Any]]:
-        # An outside tool's definition is outside text like any other.
-        listed: list[dict[str, Any]] = self.redactors.current().value(
-            [listing.describe(view, tool) for tool in view.listed()]
-        )
-        return listed
+        redactor = self.redactors.current()  # an outside tool's definition is outside text like any other
+
+        def own_copy(encoded: bytes) -> Any:
+            described = msgspec.json.decode(encoded)
+            return redactor.value(described) if redactor.may_change(encoded) else described
+
+        return [own_copy(msgspec.json.encode(listing.describe(view, tool))) for tool in view.listed()]
 
     def _masked(self, text: str) -> str:
         return self.redactors.current().text(text)

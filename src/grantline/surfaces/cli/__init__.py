@@ -1,5 +1,6 @@
 """The command line. A command's module, and what it needs, is loaded only when it runs."""
 
+import gc
 from importlib import import_module
 
 import click
@@ -62,4 +63,5 @@ def grantline() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(20_000)  # at the usual 700, collecting is a sixth of the time that imports take
     grantline(prog_name="grantline")

@@ -11,6 +11,7 @@ from grantline.surfaces.cli.shared import (
     log_format,
     require_operator,
     run,
+    starting_quickly,
     wants_json,
     with_service,
 )
@@ -24,7 +25,8 @@ if TYPE_CHECKING:
 @locating
 def stdio() -> None:
     """Serve MCP on standard input and output, for one local agent."""
-    from grantline.surfaces.mcp.stdio import serve_stdio
+    with starting_quickly():
+        from grantline.surfaces.mcp.stdio import serve_stdio
     from grantline.telemetry.tracing import sending_spans
 
     async def serve_traced(service: "Service") -> None:

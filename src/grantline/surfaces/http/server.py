@@ -225,7 +225,6 @@ async def _serve_until_stopped(
             serving(services[0], listener, tls, board=board, drain=drain) as probes,
         ):
             gc.freeze()  # what start-up made lives for good, so collections need not walk it
-            gc.set_threshold(20_000)
             while not stop.is_set() and supervisor in (None, os.getppid()):
                 probes.post_counts()
                 with suppress(TimeoutError):

@@ -51,7 +51,7 @@ def test_the_base_install_pulls_in_no_extra():
     assert optional & {name for name, _ in pulled} == set()
 
 
-@pytest.mark.parametrize("calls", [200, pytest.param(10_000, marks=[pytest.mark.slow, pytest.mark.timeout(600)])])
+@pytest.mark.parametrize("calls", [2000, pytest.param(10_000, marks=[pytest.mark.slow, pytest.mark.timeout(600)])])
 async def test_it_stays_under_90_mb_and_flat(files, calls):
     async with conversing(files.command) as bridge:
         process, sizes = psutil.Process(bridge.process.pid), []
@@ -62,4 +62,4 @@ async def test_it_stays_under_90_mb_and_flat(files, calls):
             sizes.append(process.memory_info().rss)
 
     assert max(sizes) < 90 * MB
-    assert sizes[-1] - sizes[2] < 2 * MB
+    assert sizes[-1] - sizes[4] < 2 * MB  # the collector of Python 3.14 takes some 600 calls to settle

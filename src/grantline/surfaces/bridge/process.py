@@ -1,5 +1,6 @@
 """Runs the bridge, in a process that does nothing else."""
 
+import gc
 import logging
 import sys
 from importlib.util import find_spec, module_from_spec
@@ -17,6 +18,7 @@ async def serve_bridge(config: str, *, portable_names: bool) -> None:
     from grantline.surfaces.mcp.wire import Wire
 
     settings = files.read_bridge(config)
+    gc.set_threshold(700)  # a closed TLS connection holds large buffers until it is collected
     async with Link(settings) as link:
         remote = Cluster(link, portable_names) if settings.dialect is files.QINGLONG else Gateway(link)
         await Wire(remote.server(), remote.refuse_oversized).serve()

@@ -4,6 +4,7 @@ from contextlib import AsyncExitStack
 
 import httpx2
 import pytest
+from anyio.from_thread import start_blocking_portal
 
 from tests.support.inside import inside
 
@@ -34,23 +35,18 @@ class Running:
 
 @pytest.fixture
 def start(project):
-    loop, ready = asyncio.new_event_loop(), threading.Event()
-    running, serving = Running(loop), []
-    thread = threading.Thread(target=loop.run_forever)
-    thread.start()
+    ready, serving = threading.Event(), []
 
     def start(toml):
-        serving.append(asyncio.run_coroutine_threadsafe(running.serve(project, toml, ready), loop))
+        serving.append(portal.start_task_soon(running.serve, project, toml, ready))
         while not ready.wait(0.05):
             assert not serving[0].done(), serving[0].result()
         return running
 
-    yield start
-    loop.call_soon_threadsafe(running._stop.set)
-    try:
+    # The portal, unlike a bare loop, ends the tasks that libraries leave behind.
+    with start_blocking_portal() as portal:
+        running = Running(portal.call(asyncio.get_running_loop))
+        yield start
+        portal.call(running._stop.set)
         for each in serving:
             each.result(60)
-    finally:
-        loop.call_soon_threadsafe(loop.stop)
-        thread.join()
-        loop.close()

@@ -21,8 +21,6 @@ def is_local(host) -> bool:
 
 
 def watch():
-    journal = os.environ.get(_JOURNAL, os.devnull)
-
     def audit(event, arguments):
         if event in ("socket.connect", "socket.sendto"):
             if arguments[0].family not in (socket.AF_INET, socket.AF_INET6):
@@ -33,7 +31,8 @@ def watch():
         else:
             return
         if not is_local(host):
-            with open(journal, "a", encoding="utf-8") as attempts:
+            # Looked up now: an xdist worker is first watched as a child, and then starts a journal of its own.
+            with open(os.environ.get(_JOURNAL, os.devnull), "a", encoding="utf-8") as attempts:
                 print(event, host, file=attempts)
             raise PermissionError(f"tests stay on loopback, but this one tried {host}")
 

@@ -136,7 +136,7 @@ ENTITIES = {
 
 async def test_jpa_mybatis_plus_and_literal_sql(mapped):
     async with mapped(ENTITIES).open() as gateway:
-        assert await tables(gateway, "GET /pets/1") == ("pet_type pets", "", "")
+        assert await tables(gateway, "GET /pets/1") == ("pet_tags pet_type pets tag", "", "")
         assert await tables(gateway, "GET /pets/tagged") == ("pet_tags pets tag", "", "")
         assert await tables(gateway, "POST /pets") == ("", "pet_tags pets", "")
         assert await tables(gateway, "GET /pets/coupons") == ("t_coupon", "", "")

@@ -1,5 +1,6 @@
 """One module for each framework. Another framework is another module, and a line here."""
 
+from grantline.connectors.graph.frameworks.bean_mappers import BeanMappers
 from grantline.connectors.graph.frameworks.django_orm import DjangoOrm
 from grantline.connectors.graph.frameworks.django_urls import DjangoUrls
 from grantline.connectors.graph.frameworks.django_views import DjangoViews
@@ -7,6 +8,7 @@ from grantline.connectors.graph.frameworks.express import Express
 from grantline.connectors.graph.frameworks.fastapi import FastApi
 from grantline.connectors.graph.frameworks.flask import Flask
 from grantline.connectors.graph.frameworks.jpa import Jpa
+from grantline.connectors.graph.frameworks.jpa_objects import JpaObjects
 from grantline.connectors.graph.frameworks.literal_sql import LiteralSql
 from grantline.connectors.graph.frameworks.marshmallow import Marshmallow
 from grantline.connectors.graph.frameworks.messages import Messages
@@ -15,6 +17,8 @@ from grantline.connectors.graph.frameworks.mybatis_plus import MyBatisPlus
 from grantline.connectors.graph.frameworks.nest import Nest
 from grantline.connectors.graph.frameworks.pages import Pages
 from grantline.connectors.graph.frameworks.prisma import Prisma
+from grantline.connectors.graph.frameworks.pydantic import Pydantic
+from grantline.connectors.graph.frameworks.python_web import RequestState
 from grantline.connectors.graph.frameworks.react import React
 from grantline.connectors.graph.frameworks.requests import Requests
 from grantline.connectors.graph.frameworks.spring import Spring
@@ -24,6 +28,18 @@ from grantline.connectors.graph.frameworks.stores import Stores
 from grantline.connectors.graph.frameworks.vue import Vue
 
 FRONT_ENDS = (Vue, React, Stores, Requests, Pages)
-ROUTES = (Spring, SpringCallbacks, FastApi, Flask, DjangoViews, DjangoUrls, Express, Nest)
-DATA = (MyBatis, MyBatisPlus, Jpa, SqlAlchemy, Marshmallow, DjangoOrm, Prisma, LiteralSql)
+ROUTES = (Spring, SpringCallbacks, RequestState, FastApi, Flask, DjangoViews, DjangoUrls, Express, Nest)
+DATA = (
+    MyBatis,
+    MyBatisPlus,
+    Jpa,
+    JpaObjects,
+    BeanMappers,
+    SqlAlchemy,
+    Marshmallow,
+    Pydantic,
+    DjangoOrm,
+    Prisma,
+    LiteralSql,
+)
 ALL = (*ROUTES, *DATA, *FRONT_ENDS, Messages)

@@ -30,7 +30,8 @@ class Relation(NamedTuple):
     link: str | None
     """The table between the two."""
     forward: bool
-    on_delete: str = ""
+    on_delete: str
+    single: bool
 
 
 def setting(program: Program, name: str, near: Frame) -> Value | None:
@@ -157,7 +158,10 @@ class Models:
                 through = self.resolve(given.get(None, "through"), given.frame)
                 link = self.table(through) or given.text(None, "db_table") or f"{self.table(cls)}_{name}"
                 rule = "".join(words(given.get(1, "on_delete")))
-                found[name] = Relation(target, link if "ManyToMany" in kind else None, True, rule), given
+                found[name] = (
+                    Relation(target, link if "ManyToMany" in kind else None, True, rule, "Many" not in kind),
+                    given,
+                )
         return found
 
     def relations(self, cls: Class) -> dict[str, Relation]:
@@ -168,7 +172,8 @@ class Models:
         for other in self.all():
             for field, (relation, given) in self._forward(other).items():
                 if self.table(relation.target) == self.table(cls):
-                    plain, back = other.name.lower(), Relation(other, relation.link, False, relation.on_delete)
+                    single = any(name == field and "OneToOne" in kind for name, kind, _ in self.declarations(other))
+                    plain, back = other.name.lower(), Relation(other, relation.link, False, relation.on_delete, single)
                     named = (given.text(None, "related_name") or "").replace("%(class)s", plain)
                     for name in (
                         given.text(None, "related_query_name"),

@@ -1,9 +1,7 @@
 """The Django ORM: managers, query sets, related objects and signals."""
 
-from collections.abc import Iterable
-
 from grantline.connectors.graph.frameworks.django_models import Models, setting
-from grantline.connectors.graph.frameworks.findings import Access, Around, Gap, Operation
+from grantline.connectors.graph.frameworks.findings import Access, Around, Gap, add
 from grantline.connectors.graph.frameworks.python_web import decorated
 from grantline.connectors.graph.resolver.framework import Framework, Site
 from grantline.connectors.graph.resolver.program import Program
@@ -47,9 +45,6 @@ class DjangoOrm(Framework):
         self._receivers: list[tuple[Value | None, str, Value | None, Frame]] = []
         self._changes: list[tuple[Class, str, Frame, int]] = []
 
-    def add(self, frame: Frame, tables: Iterable[str | None], operation: Operation, line: int) -> None:
-        frame.facts += [Access(table, operation, line) for table in tables if table]
-
     def query_set(
         self, model: Class, name: str = "objects", of: Value | None = None, given: Arguments | None = None
     ) -> Opaque:
@@ -72,8 +67,8 @@ class DjangoOrm(Framework):
             if of in self._managed and name == "model":
                 return self._managed[of]
             if not frame.cls and models.table(of.cls) and (relation := models.relations(of.cls).get(name)):
-                self.add(frame, (relation.link, models.table(relation.target)), "read", line)
-                single = relation.forward and not relation.link
+                add(frame, (relation.link, models.table(relation.target)), "read", line)
+                single = relation.single
                 return classes.instance(relation.target) if single else self.query_set(relation.target, name, of)
         elif model := models.resolve(of, frame):
             declared = classes.attribute(model, name)
@@ -124,8 +119,9 @@ class DjangoOrm(Framework):
         if name == "get_model":
             return self.models.resolve(".".join(texts(Items(given.positional))), frame)
         if name == "authenticate" and receiver is not None and getattr(site.callee, "library", "").startswith("django"):
-            self.add(frame, [self.models.table(self.models.user(frame))], "read", site.line)
-        elif name == "connect" and isinstance(receiver, Opaque) and receiver.name in _SIGNALS:
+            add(frame, [self.models.table(self.models.user(frame))], "read", site.line)
+            return (user := self.models.user(frame)) and self.program.classes.instance(user)
+        if name == "connect" and isinstance(receiver, Opaque) and receiver.name in _SIGNALS:
             self._receivers.append((first, receiver.name, given.get(1, "sender"), frame))
         elif name in ("get_object_or_404", "get_list_or_404"):
             if model := self.models.resolve(first, frame) or next((each.cls for each in instances(first)), None):
@@ -143,9 +139,7 @@ class DjangoOrm(Framework):
         return None
 
     def change(self, model: Class, how: str, frame: Frame, line: int) -> None:
-        self.add(
-            frame, self.models.deleted(model, set()) if how == "delete" else [self.models.table(model)], "write", line
-        )
+        add(frame, self.models.deleted(model, set()) if how == "delete" else [self.models.table(model)], "write", line)
         self._changes.append((model, how, frame, line))
 
     def call_method(self, model: Class, name: str, frame: Frame, line: int) -> None:
@@ -182,25 +176,25 @@ class DjangoOrm(Framework):
             read_before = query.arguments and query.arguments.frame is frame
             self.read(self.query_set(model, name, None, given) if read_before else result, frame, line)
         if name in _LINKS and relation:
-            self.add(frame, [relation.link or models.table(model)], "write", line)
+            add(frame, [relation.link or models.table(model)], "write", line)
         elif name in _CREATES | _FINDS_OR_CREATES:
             self.call_method(model, "save", frame, line)
         elif name == "delete":
             self.change(model, name, frame, line)
         elif name in _WRITES:
-            self.add(frame, [models.table(model)], "write", line)
+            add(frame, [models.table(model)], "write", line)
         return self.program.classes.instance(model) if name in _CREATES | _FETCHES | _FINDS_OR_CREATES else result
 
     def read(self, query: Value | None, frame: Frame, line: int) -> None:
         """Records all that a query set joins, wherever it was built."""
         for each in options(query):
             if isinstance(each, Opaque) and each.library == QUERY_SET and each.holds:
-                self.add(frame, [self.models.table(each.holds.cls)], "read", line)
+                add(frame, [self.models.table(each.holds.cls)], "read", line)
                 for link in each.chain():
                     for lookup, loads in (
                         _lookups(link) if link.library == QUERY_SET and link.name not in _CREATES else ()
                     ):
-                        self.add(frame, self.models.along(each.holds.cls, lookup, loads), "read", line)
+                        add(frame, self.models.along(each.holds.cls, lookup, loads), "read", line)
 
     def start(self) -> None:
         self.program.findings += [self.models.described(cls) for cls in self.models.all()] if self._in_use else []

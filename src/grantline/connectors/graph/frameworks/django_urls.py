@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from grantline.connectors.graph.frameworks.django_models import setting
 from grantline.connectors.graph.frameworks.django_orm import DjangoOrm
 from grantline.connectors.graph.frameworks.django_views import VERBS, DjangoViews
-from grantline.connectors.graph.frameworks.findings import METHODS, Gap, Route, path_of
-from grantline.connectors.graph.frameworks.python_web import wrappers
+from grantline.connectors.graph.frameworks.findings import METHODS, Gap, Route, add, path_of
+from grantline.connectors.graph.frameworks.python_web import wrapped
 from grantline.connectors.graph.resolver.framework import Framework, Site
 from grantline.connectors.graph.resolver.program import Program
 from grantline.connectors.graph.resolver.values import (
@@ -36,7 +36,8 @@ _NOT_THE_API = ("django.contrib.admin", "django.views.static", "django.views.gen
 
 def _from_regex(pattern: str) -> str:
     named = re.sub(r"\((?:\?P<(\w+)>)?(?:[^()]|\([^()]*\))*\)", lambda group: f"{{{group[1] or 'value'}}}", pattern)
-    return re.sub(r"\\(.)", r"\1", named.lstrip("^").rstrip("$").replace("/?", "/"))
+    required = named.lstrip("^").rstrip("$").removesuffix("/?")
+    return re.sub(r"\\(.)|\?", r"\1", required)
 
 
 class DjangoUrls(Framework):
@@ -144,13 +145,13 @@ class DjangoUrls(Framework):
                     for text in texts(found.arguments.get(0)) or ["GET"]
                 ]
                 methods += [found.name[8:] for found in decorators if found.name in ("require_GET", "require_POST")]
-                indirect = wrappers(program, decorators)
+                frames, indirect = wrapped(program, each, decorators)
+                indirect += self._middleware(given.frame)
                 if any(found.name == "api_view" for found in decorators):
                     stated = {found.name: found.arguments.get(0) for found in decorators}
                     indirect += self._checks(
                         stated.get("permission_classes"), stated.get("authentication_classes"), given.frame
                     )
-                frames = [program.enter(each)]
                 program.findings += [
                     Route(
                         method.upper(),
@@ -196,18 +197,19 @@ class DjangoUrls(Framework):
             if allowed and verb not in allowed:
                 continue
             view = Instance(cls, [], {"action": name, **given.keywords})
-            own, decorators = classes.methods(view, name), []
-            if own:
+            if own := classes.methods(view, name):
                 decorators = program.decorators(own[0].fact.decorators, own[0].scope)
                 view.fields |= next((each.arguments.keywords for each in decorators if each.name == "action"), {})
-                frame, module, line = program.enter(own[0]), own[0].scope.module, own[0].fact.line
+                frames, indirect = wrapped(program, own[0], decorators)
+                frame, module, line = frames[0], own[0].scope.module, own[0].fact.line
             else:
                 frame, module, line = Frame(cls.module, classes.lineage(view)[0]), cls.module, cls.fact.line
+                frames, indirect = [frame], []
                 program.frames.append(frame)
                 views.default(view, name, frame, line)
                 frame.facts += [Gap(f"{cls.name} inherits its handler from a library", line)] * (not handlers)
                 name = next((each for each in views.inherited(view) if VERBS.get(each) == name), name)
-            indirect = wrappers(program, decorators)
+            indirect += self._middleware(given.frame)
             indirect += [
                 program.enter(each)
                 for hook in ("dispatch", "initial", "test_func")
@@ -220,7 +222,22 @@ class DjangoUrls(Framework):
                     frame,
                     "{" in path_of(path),
                 )
-            program.findings.append(Route(verb.upper(), path_of(path), module, name, line, [frame], indirect))
+            program.findings.append(Route(verb.upper(), path_of(path), module, name, line, frames, indirect))
+
+    def _middleware(self, near: Frame) -> list[Frame]:
+        program = self.program
+        found = (self._dotted(each, near) for each in texts(setting(program, "MIDDLEWARE", near)))
+        return [
+            program.enter(method)
+            for cls in found
+            if isinstance(cls, Class)
+            for name in ("__call__", "process_request", "process_view", "process_response")
+            for method in program.classes.methods(program.classes.instance(cls), name)[:1]
+        ]
+
+    def _dotted(self, path: str, near: Frame) -> Value:
+        module = self.program.modules.find(near.module, path.rpartition(".")[0] or "?")
+        return (module and self.program.exported(module, path.rpartition(".")[2])) or path
 
     def _checks(
         self, permissions: Value | None, authenticators: Value | None, near: Frame, of_object: bool = False
@@ -232,8 +249,7 @@ class DjangoUrls(Framework):
         for each in flatten(
             Items([permissions or entry(defaults, "DEFAULT_PERMISSION_CLASSES") or Items([]), authenticators])
         ):
-            if isinstance(each, str) and (module := program.modules.find(near.module, each.rpartition(".")[0] or "?")):
-                each = program.exported(module, each.rpartition(".")[2]) or each
+            each = self._dotted(each, near) if isinstance(each, str) else each
             if isinstance(each, Class):
                 frames += [
                     program.enter(method)
@@ -247,7 +263,7 @@ class DjangoUrls(Framework):
             )
             if re.search(r"(?<!Base)Authentication", names) and (user := orm.models.user(near)):
                 frames.append(frame := Frame(user.module))
-                orm.add(
+                add(
                     frame,
                     [orm.models.table(user), "authtoken_token" * bool(re.search(r"\bTokenAuthentication", names))],
                     "read",

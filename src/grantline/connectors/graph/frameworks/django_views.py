@@ -4,7 +4,7 @@ import re
 
 from grantline.connectors.graph.frameworks.django_models import Relation
 from grantline.connectors.graph.frameworks.django_orm import DjangoOrm
-from grantline.connectors.graph.frameworks.findings import Gap
+from grantline.connectors.graph.frameworks.findings import Gap, add
 from grantline.connectors.graph.resolver.framework import Framework, Site
 from grantline.connectors.graph.resolver.program import Program
 from grantline.connectors.graph.resolver.values import (
@@ -164,7 +164,7 @@ class DjangoViews(Framework):
         fields += [orm.models.meta(filters, "fields")] if isinstance(filters, Class) else []
         for each in fields:
             for lookup in texts(each) or getattr(each, "entries", []):
-                orm.add(frame, orm.models.along(model, lookup, each is fields[1]), "read", line)
+                add(frame, orm.models.along(model, lookup, each is fields[1]), "read", line)
         for backend in flatten(classes.field(view, "filter_backends")):
             if isinstance(backend, Class):
                 self._own(
@@ -226,7 +226,7 @@ class DjangoViews(Framework):
                 self._on(serializer, method, frame, line)
         elif name in ("save", "create", "update") and model:
             orm.call_method(model, "save", frame, line)
-            orm.add(
+            add(
                 frame,
                 (relation.link for _, _, relation in self._writable(serializer, model) if relation),
                 "write",
@@ -243,7 +243,7 @@ class DjangoViews(Framework):
             if isinstance(declared, Opaque) and declared.arguments:
                 orm.read(declared.arguments.get(None, "queryset"), frame, line)
             elif declared is None:
-                orm.add(
+                add(
                     frame,
                     [orm.models.table(relation.target if relation else model if source in unique else None)],
                     "read",

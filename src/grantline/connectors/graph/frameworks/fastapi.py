@@ -1,13 +1,14 @@
 """FastAPI."""
 
-import re
+from collections import defaultdict
 
 from grantline.connectors.graph.frameworks.findings import METHODS, Around, Route, path_of
 from grantline.connectors.graph.frameworks.mounts import Mount, Mounts, made_with
-from grantline.connectors.graph.frameworks.python_web import decorated, is_a, wrappers
+from grantline.connectors.graph.frameworks.pydantic import Pydantic
+from grantline.connectors.graph.frameworks.python_web import CHECKS_ACCESS, decorated, is_a, wrapped
 from grantline.connectors.graph.languages.facts import CONSTRUCTOR
 from grantline.connectors.graph.resolver.framework import Framework, Site
-from grantline.connectors.graph.resolver.program import Program
+from grantline.connectors.graph.resolver.program import Decorator, Program
 from grantline.connectors.graph.resolver.values import (
     HOLE,
     Arguments,
@@ -23,9 +24,6 @@ from grantline.connectors.graph.resolver.values import (
     texts,
 )
 
-_CHECKS_ACCESS = re.compile(
-    r"(?i)current_|auth(?!or)|authori[sz]|permission|token|api_key|superuser|admin|login|rbac|verified"
-)
 _DEPENDS = ("Depends", "Security")
 
 
@@ -42,6 +40,7 @@ class FastApi(Framework):
         self._mounts = Mounts()
         self._added: list[tuple[Value, str, Arguments, Function]] = []
         self._wired: set[Frame] = set()
+        self._around: dict[Value | None, list[Value | None]] = defaultdict(list)
 
     def _is_router(self, value: Value | None) -> bool:
         return is_a(self.program, value, "fastapi", "APIRouter", "FastAPI", "InferringRouter")
@@ -51,10 +50,12 @@ class FastApi(Framework):
         if site.name == "include_router":
             mount = Mount(site.receiver, _prefix(given), flatten(given.get(None, "dependencies")))
             self._mounts.add(given.get(0, "router"), mount, site.frame)
+        elif site.name == "add_middleware":
+            self._around[site.receiver] += [each.cls if isinstance(each, Instance) else each for each in given.all]
         elif site.name == "mount" and self._is_router(given.get(1, "app")):
             self._mounts.add(given.get(1, "app"), Mount(site.receiver, _prefix(given, 0), []), site.frame)
         elif (
-            site.name == "add_api_route"
+            site.name in ("add_api_route", "add_route")
             and site.receiver
             and isinstance(endpoint := given.get(1, "endpoint"), Function)
         ):
@@ -66,22 +67,26 @@ class FastApi(Framework):
         return None
 
     def finish(self) -> None:
-        for function, decorators in decorated(self.program):
+        found = list(decorated(self.program))
+        for function, decorators in found:
+            for each in decorators:
+                if each.name == "middleware" and isinstance(each.value, Opaque):
+                    self._around[each.value.of].append(function)
+        for function, decorators in found:
             for each in decorators:
                 if isinstance(each.value, Opaque) and each.name.upper() in (*METHODS, "API_ROUTE"):
                     for router in filter(self._is_router, options(each.value.of)):
-                        self._route(router, each.name, each.arguments, function, wrappers(self.program, decorators))
+                        self._route(router, each.name, each.arguments, function, decorators)
         for added in list(self._added):
             self._route(*added, [])
 
-    def _route(self, router: Value, verb: str, given: Arguments, function: Function, wrapping: list[Frame]) -> None:
-        frame = self.program.enter(function)
-        self._wire(function, frame)
-        self._respond(
-            given.get(None, "response_model") or self.program.value(function.fact.returns, function.scope),
-            frame.result,
-            frame,
-        )
+    def _route(
+        self, router: Value, verb: str, given: Arguments, function: Function, decorators: list[Decorator]
+    ) -> None:
+        frames, wrapping = wrapped(self.program, function, decorators)
+        self._wire(function, frames[0])
+        declared = given.get(None, "response_model") or self.program.value(function.fact.returns, function.scope)
+        self.program.framework(Pydantic).respond(declared, frames[0], function.fact.line)
         methods = texts(given.get(None, "methods")) or ["GET" if verb == "api_route" else verb]
         for way in self._mounts.paths(router):
             path, guards = "", flatten(given.get(None, "dependencies"))
@@ -90,6 +95,7 @@ class FastApi(Framework):
                 path += (mount.prefix if mount else "") + _prefix(own)
                 guards += (mount.guards if mount else []) + flatten(own.get(None, "dependencies") if own else None)
             indirect = wrapping + [found for guard in guards if (found := self._dependency(guard))]
+            indirect += [frame for each in self._around[way[0][0]] for frame in self._middleware(each)]
             for method in methods:
                 route = Route(
                     method.upper(),
@@ -97,7 +103,7 @@ class FastApi(Framework):
                     function.scope.module,
                     function.fact.name,
                     function.fact.line,
-                    [frame],
+                    frames,
                     indirect,
                 )
                 if self._mounts and not is_a(self.program, way[0][0], "fastapi", "FastAPI") and len(way) == 1:
@@ -138,17 +144,14 @@ class FastApi(Framework):
                 declared, *markers = declared.arguments.positional + markers
             for found in filter(None, (self._dependency(marker, declared) for marker in markers)):
                 owner_name = found.parent.cls.name if found.parent and found.parent.cls else ""
-                if found.function and _CHECKS_ACCESS.search(found.function.name + owner_name):
+                if found.function and CHECKS_ACCESS.search(found.function.name + owner_name):
                     frame.facts.append(Around(found, function.fact.line))
                 else:
                     frame.calls.setdefault(found, function.fact.line)
 
-    def _respond(self, model: Value, result: Value | None, frame: Frame, depth: int = 4) -> None:
-        """A response model reads its fields from the result, which loads the relations among them."""
-        classes, line = self.program.classes, frame.function.line if frame.function else 0
-        for schema in instances(classes.of_type(model, frame)) if depth else ():
-            for name, (variable, body) in classes.fields(schema).items():
-                for returned in instances(result):
-                    if returned.cls is not schema.cls:
-                        inner = self.program.member(returned, name, frame, line)
-                        self._respond(self.program.value(variable.type, body), inner, frame, depth - 1)
+    def _middleware(self, value: Value | None) -> list[Frame]:
+        classes = self.program.classes
+        if not isinstance(value, Class):
+            return [self.program.enter(value)] if isinstance(value, Function) else []
+        methods = (classes.methods(classes.instance(value), name) for name in ("dispatch", "__call__", "authenticate"))
+        return [self.program.enter(found[0]) for found in methods if found]

@@ -1,6 +1,7 @@
 """What frameworks find. A `Table`, `Page` or `Route` goes on the program, and the others on a frame."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -81,6 +82,12 @@ class Route:
     frames: list[Frame]
     indirect: list[Frame] = field(default_factory=list)
     doubt: str | None = None
+
+
+def add(
+    frame: Frame, tables: Iterable[str | None], operation: Operation, line: int, columns: frozenset[str] = EVERY_COLUMN
+) -> None:
+    frame.facts += [Access(table, operation, line, columns) for table in tables if table]
 
 
 def path_of(*parts: str) -> str:

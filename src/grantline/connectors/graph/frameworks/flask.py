@@ -4,9 +4,9 @@ from collections import defaultdict
 
 from grantline.connectors.graph.frameworks.findings import METHODS, Route, path_of
 from grantline.connectors.graph.frameworks.mounts import Mount, Mounts, made_with
-from grantline.connectors.graph.frameworks.python_web import decorated, is_a, wrappers
+from grantline.connectors.graph.frameworks.python_web import decorated, is_a, wrapped
 from grantline.connectors.graph.resolver.framework import Framework, Site
-from grantline.connectors.graph.resolver.program import Program
+from grantline.connectors.graph.resolver.program import Decorator, Program
 from grantline.connectors.graph.resolver.values import (
     Arguments,
     Class,
@@ -16,6 +16,7 @@ from grantline.connectors.graph.resolver.values import (
     Items,
     Opaque,
     Value,
+    flatten,
     instances,
     options,
     texts,
@@ -54,7 +55,9 @@ class Flask(Framework):
             return self._user
         if site.name in ("register_blueprint", "add_namespace"):
             prefix = given.text(1, "url_prefix", "path")
-            self._mounts.add(first, Mount(receiver, _INHERITS if prefix is None else prefix, []), site.frame)
+            self._mounts.add(
+                given.get(0, "blueprint"), Mount(receiver, _INHERITS if prefix is None else prefix, []), site.frame
+            )
         elif site.name == "init_app" and self._is_router(receiver):
             self._mounts.add(receiver, Mount(first, _INHERITS, []), site.frame)
         elif (
@@ -63,9 +66,11 @@ class Flask(Framework):
             and callee.library.startswith("flask")
         ):
             made = Opaque(site.name, None, given, callee.library)
-            if parent := first if site.name == "Api" else receiver:
+            if parent := given.get(0, "app") if site.name == "Api" else receiver:
                 self._mounts.add(made, Mount(parent, _INHERITS, []), site.frame)
             return made
+        elif site.name in _CALLBACKS and isinstance(first, Function):
+            self._callbacks[None if "app" in site.name else receiver].append(self.program.enter(first))
         elif site.name == "add_url_rule" and receiver:
             self._added.append((receiver, given.get(0, "rule"), given.get(2, "view_func"), given))
             site.frame.facts.append((receiver, given.text(0, "rule")))
@@ -88,6 +93,8 @@ class Flask(Framework):
         for function in list(program.functions):
             if program.decorator(function.fact.decorators, function.scope, *_AUTHENTICATORS):
                 self._user = self._user or next(iter(instances(program.result(program.enter(function)))), None)
+            elif program.decorator(function.fact.decorators, function.scope, *_CALLBACKS):
+                program.enter(function)  # for what it keeps on `g`
 
     def finish(self) -> None:
         program = self.program
@@ -136,7 +143,16 @@ class Flask(Framework):
 
     def _route(self, router: Value, method: str, paths: list[str], function: Function) -> None:
         decorators = self.program.decorators(function.fact.decorators, function.scope)
-        guards = wrappers(self.program, decorators)
+        if view := function.scope.cls:
+            listed = (self.program.classes.field(view, name) for name in ("decorators", "method_decorators"))
+            bare = Arguments([], {}, function.scope, 0)
+            shared = [
+                Decorator(getattr(getattr(each, "fact", each), "name", ""), each, bare)
+                for some in listed
+                for each in flatten(some)
+            ]
+            decorators = shared + decorators
+        frames, guards = wrapped(self.program, function, decorators)
         for each in decorators:
             owner = each.value.of if isinstance(each.value, Opaque) else None
             wanted = {"login_required": ("user_loader", "request_loader"), "jwt_required": _AUTHENTICATORS[4:]}.get(
@@ -144,7 +160,6 @@ class Flask(Framework):
             )
             own = [frame for its, _, frame in self._authenticators if its is owner or its in each.arguments.all]
             guards += own or [frame for _, name, frame in self._authenticators if name in wanted]
-        frames = [self.program.enter(function)]
         for way in self._mounts.paths(router):
             prefixes = [
                 mount.prefix if mount and mount.prefix != _INHERITS else _own_prefix(each) for each, mount in way

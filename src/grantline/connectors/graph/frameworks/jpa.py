@@ -1,12 +1,9 @@
-"""JPA, with Spring Data's repositories."""
+"""JPA's queries, with Spring Data's repositories."""
 
 import re
-from collections.abc import Iterable, Iterator
-from functools import cache
-from typing import NamedTuple
 
-from grantline.connectors.graph.frameworks.findings import Access, Gap, Operation, Statement, Table, bare, snake_case
-from grantline.connectors.graph.languages import facts as f
+from grantline.connectors.graph.frameworks.findings import Gap, Statement, add
+from grantline.connectors.graph.frameworks.jpa_entities import DELETING, LIBRARY, NEW, SAVING, STORED, Entities
 from grantline.connectors.graph.resolver.framework import Framework, Site
 from grantline.connectors.graph.resolver.program import Program
 from grantline.connectors.graph.resolver.values import (
@@ -16,25 +13,21 @@ from grantline.connectors.graph.resolver.values import (
     Instance,
     Opaque,
     Value,
+    flatten,
     instances,
     is_true,
     texts,
     words,
 )
 
-_KINDS = ("ManyToOne", "OneToOne", "OneToMany", "ManyToMany", "ElementCollection")
-_READS = re.compile(r"find|get(?!Reference|Class)|read|query|search|stream|count|exists")
+_READS = re.compile(r"find|get(?!Reference|Class)|read|query|search|stream|count|exists|load|from")
 _DELETES = re.compile(r"delete|remove")
-_SAVES = re.compile(r"save|persist|merge|update")
-
-
-class _Relation(NamedTuple):
-    target: Class | None
-    link: str | None
-    """The table between the two."""
-    owns_link: bool
-    eager: bool
-    cascades: frozenset[str]
+_SAVES = re.compile(r"save|persist|merge|update|insert")
+_EDITS = re.compile(r"(?i)update|edit|patch|modify")
+_MANAGERS = ("EntityManager", "Session", "getCurrentSession", "getEntityManager", "getSession", "CriteriaQuery")
+_SOURCES = re.compile(
+    r"(?i)(\bfrom\b|\bjoin\b|\bupdate\b|\bdelete\b(?!\s+from)|,)\s*(?:fetch\s+)?([\w.]+)(?=(?:\s+as)?\s+(\w+)|)"
+)
 
 
 class Jpa(Framework):
@@ -42,256 +35,143 @@ class Jpa(Framework):
 
     def __init__(self, program: Program) -> None:
         super().__init__(program)
-        self._table, self._relations = cache(self._table_of), cache(self._relations_of)
-        self._setters: list[tuple[Site, Class]] = []
-
-    def _table_of(self, cls: Class | None) -> str | None:
-        if not cls:
-            return None
-        program = self.program
-        entities = [
-            (body.cls, found)
-            for body in program.classes.lineage(cls)
-            if body.cls and (found := program.decorator(body.cls.fact.decorators, body, "Entity"))
-        ]
-        if not entities or entities[0][0] is not cls:
-            return None
-        root = entities[-1][0]
-        strategy = program.decorator(root.fact.decorators, root.scope, "Inheritance")
-        owner, entity = entities[
-            0 if strategy and words(strategy.get(None, "strategy")) not in ([], ["SINGLE_TABLE"]) else -1
-        ]
-        table = program.decorator(owner.fact.decorators, program.classes.lineage(owner)[0], "Table")
-        return bare((table and table.text(None, "name")) or snake_case(entity.text(None, "name") or owner.name))
-
-    def _relations_of(self, cls: Class) -> dict[str, _Relation]:
-        program, found = self.program, {}
-        for name, (variable, body) in program.classes.fields(cls).items():
-            getters = body.cls.methods.get(f"get{name[:1].upper()}{name[1:]}", []) if body.cls else []
-            annotations = {
-                each.name: each.arguments
-                for each in program.decorators(
-                    variable.decorators + [each for getter in getters for each in getter.decorators], body
-                )
-            }
-            if not (kind := next((each for each in _KINDS if each in annotations), None)):
-                continue
-            given, targets = annotations[kind], instances(program.classes.field(cls, name))
-            target = targets[0].cls if targets and self._table(targets[0].cls) else None
-            join, mapped_by = (
-                annotations.get("JoinTable") or annotations.get("CollectionTable"),
-                given.text(None, "mappedBy"),
-            )
-            link = join.text(None, "name") if join else None
-            if not link and not mapped_by and kind in _KINDS[2:] and "JoinColumn" not in annotations:
-                link = f"{self._table(cls)}_{snake_case(name)}"
-            elif (
-                mapped_by
-                and kind == "ManyToMany"
-                and target
-                and (owner := program.classes.fields(target).get(mapped_by))
-            ):
-                join = program.decorator(owner[0].decorators, owner[1], "JoinTable")
-                link = (join and join.text(None, "name")) or f"{self._table(target)}_{snake_case(mapped_by)}"
-            eager = (words(given.get(None, "fetch")) or ["EAGER" if kind.endswith("One") else "LAZY"]) == ["EAGER"]
-            cascades = words(given.get(None, "cascade")) + ["REMOVE"] * is_true(given.get(None, "orphanRemoval"))
-            found[name] = _Relation(target, link and bare(link), not mapped_by, eager, frozenset(cascades))
-        return found
+        self.entities = Entities(program)
 
     def start(self) -> None:
-        program = self.program
-        for cls in list(program.classes.all):
-            if cls.fact.decorators and cls.module.source.language == "java" and (table := self._table(cls)):
-                columns = []
-                for name, (variable, body) in program.classes.fields(cls).items():
-                    named = program.decorator(variable.decorators, body, "Column", "JoinColumn")
-                    columns.append(
-                        bare(
-                            (named and named.text(None, "name"))
-                            or snake_case(name) + "_id" * (name in self._relations(cls))
-                        )
-                    )
-                program.findings.append(Table(table, frozenset(columns)))
-
-    def _loaded(self, cls: Class | None, seen: set[Class]) -> Iterator[str | None]:
-        if cls and cls not in seen:
-            seen.add(cls)
-            yield self._table(cls)
-            for relation in self._relations(cls).values():
-                if relation.eager:
-                    yield from (relation.link, *self._loaded(relation.target, seen))
-
-    def _written(self, cls: Class | None, cascades: set[str], seen: set[Class]) -> Iterator[str | None]:
-        if cls and cls not in seen:
-            seen.add(cls)
-            yield self._table(cls)
-            for relation in self._relations(cls).values():
-                yield relation.link if relation.owns_link else None
-                if relation.cascades & cascades:
-                    yield from self._written(relation.target, cascades, seen)
-
-    def _add(self, frame: Frame, tables: Iterable[str | None], operation: Operation, line: int) -> None:
-        frame.facts += [Access(table, operation, line) for table in tables if table]
-
-    def _by_name(self, name: str, entity: Class, frame: Frame, line: int) -> None:
-        if _DELETES.match(name):
-            self._add(frame, self._written(entity, {"ALL", "REMOVE"}, set()), "write", line)
-        elif _SAVES.match(name):
-            self._add(frame, self._written(entity, {"ALL", "PERSIST", "MERGE"}, set()), "write", line)
-        elif _READS.match(name):
-            self._add(
-                frame,
-                [self._table(entity)] if name.startswith(("count", "exists")) else self._loaded(entity, set()),
-                "read",
-                line,
-            )
-        for condition in re.split(r"And|OrderBy|Or(?=[A-Z])", name.partition("By")[2]):
-            for field, relation in self._relations(entity).items():
-                rest = condition.replace("_", "").removeprefix(field[:1].upper() + field[1:])
-                if rest != condition.replace("_", "") and (relation.link or not re.match(r"Id|In$|Is|$", rest)):
-                    self._add(frame, [relation.link, self._table(relation.target)], "read", line)
+        self.program.findings += [table for cls in self.entities.all() for table in self.entities.described(cls)]
 
     def _entity(self, repository: Value | None) -> Class | None:
         for base in self.program.classes.library_bases(repository) if isinstance(repository, Instance) else ():
             entity = base.arguments.get(0) if base.arguments else None
-            if base.name.endswith(("Repository", "Executor")) and isinstance(entity, Class) and self._table(entity):
-                return entity
+            if base.name.endswith(("Repository", "Executor")) and isinstance(entity, Class):
+                return entity if self.entities.tables(entity) else None
         return None
 
     def entered(self, frame: Frame, function: Function) -> None:
-        fact, entity = function.fact, self._entity(function.scope.this)
-        if query := self.program.decorator(fact.decorators, function.scope, "Query", "NativeQuery"):
+        program, entities, fact = self.program, self.entities, function.fact
+        entity, rows = self._entity(function.scope.this), entities.of(program.result(frame))
+        if query := program.decorator(fact.decorators, function.scope, "Query", "NativeQuery"):
             for text in texts(query.get(0, "value")):
                 if is_true(query.get(None, "nativeQuery")) or not self._query(text, frame, query.line, entity):
                     frame.facts.append(Statement(text, query.line))
-                    for row in instances(self.program.result(frame)):  # its eager relations are loaded after it
-                        if self._table(row.cls):
-                            self._add(frame, self._loaded(row.cls, set()), "read", query.line)
+                    for row in rows:  # its eager relations are loaded after it
+                        add(frame, entities.loaded(row.cls, set()), "read", query.line)
         elif entity:
-            self._by_name(fact.name, entity, frame, fact.line)
-        elif len(fact.parameters) == 1:
-            self._copy(frame.names[fact.parameters[0].name], self.program.result(frame), frame, fact.line)
-        if entity and (graph := self.program.decorator(fact.decorators, function.scope, "EntityGraph")):
-            for path in texts(graph.get(None, "attributePaths")):
-                self._follow(entity, path.split("."), frame, graph.line)
+            self._by_name(fact.name, entity, frame, fact.line, bool(rows))
+        else:
+            return
+        if rows and not _SAVES.match(fact.name):
+            frame.result = Opaque(fact.name, None, None, LIBRARY, entities.row(rows[0].cls, STORED))
+        if entity and (graph := program.decorator(fact.decorators, function.scope, "EntityGraph")):
+            for path in texts(graph.get(None, "attributePaths")) or self._named_graph(entity, graph.text(0, "value")):
+                entities.follow(entity, path.split("."), frame, graph.line)
 
-    def _copy(self, source: Value | None, target: Value | None, frame: Frame, line: int, depth: int = 3) -> None:
-        """A generated mapper reads each relation that its target has a field for."""
-        classes = self.program.classes
-        for entity, copy in zip(instances(source), instances(target), strict=False) if depth else ():
-            relations = self._relations(entity.cls) if self._table(entity.cls) else {}
-            for name in sorted(relations.keys() & classes.fields(copy).keys()):
-                self._follow(entity.cls, [name], frame, line)
-                self._copy(classes.field(entity, name), classes.field(copy, name), frame, line, depth - 1)
+    def _declared(self, entity: Class, kind: str, name: str | None) -> list[Value]:
+        """What an entity's `@NamedQuery` or `@NamedEntityGraph` of this name is given."""
+        written = self.program.decorators(entity.fact.decorators, entity.scope)
+        found = [each.arguments for each in written if each.name == kind]
+        nested = (inner for each in written for inner in flatten(each.arguments.get(0, "value")))
+        found += [
+            each.arguments for each in nested if isinstance(each, Opaque) and each.name == kind and each.arguments
+        ]
+        chosen = (each.get(None, "query", "attributeNodes") for each in found if each.text(None, "name") == name)
+        return [inner for each in chosen for inner in flatten(each)]
 
-    def _follow(self, entity: Class | None, path: list[str], frame: Frame, line: int) -> Class | None:
-        for step in path:
-            if not entity or not (relation := self._relations(entity).get(step)):
-                return None
-            entity = relation.target
-            self._add(frame, [relation.link, self._table(entity)], "read", line)
-        return entity
+    def _named_graph(self, entity: Class, name: str | None) -> list[str]:
+        nodes = self._declared(entity, "NamedEntityGraph", name)
+        return [each.arguments.text(0, "value") or "" for each in nodes if isinstance(each, Opaque) and each.arguments]
 
-    def _query(self, jpql: str, frame: Frame, line: int, own: Class | None = None) -> bool:
-        """False if it names no entity."""
+    def _by_name(self, name: str, entity: Class, frame: Frame, line: int, loads: bool = True) -> None:
+        entities = self.entities
+        if _DELETES.match(name):
+            add(frame, entities.written(entity, DELETING, set()), "write", line)
+        elif _SAVES.match(name):
+            add(frame, entities.written(entity, SAVING, set()), "write", line)
+        elif _READS.match(name):
+            loads = loads and not name.startswith(("count", "exists"))
+            add(frame, entities.loaded(entity, set()) if loads else entities.tables(entity), "read", line)
+        for condition in re.split(r"And|OrderBy|Or(?=[A-Z])", name.partition("By")[2]):
+            self._condition(entity, condition.replace("_", ""), frame, line)
+
+    def _condition(self, entity: Class, condition: str, frame: Frame, line: int) -> None:
+        """Such as `AuthorTeamName`. A key that the table itself holds needs no join."""
+        for field, relation in self.entities.relations(entity).items():
+            rest = condition.removeprefix(field[:1].upper() + field[1:])
+            is_own = condition[:1].lower() + condition[1:] in self.program.classes.fields(entity) and rest
+            by_key = re.match(r"Id|In$|Is|Not|Null|$", rest) and relation.owns and not relation.many
+            if rest != condition and not rest[:1].islower() and not by_key and not is_own:
+                self.entities.follow(entity, [field], frame, line, loads=False)
+                if relation.target and rest:
+                    self._condition(relation.target, rest, frame, line)
+
+    def _query(self, jpql: str, frame: Frame, line: int, own: Class | None = None) -> Class | None:
+        """Gives the first entity that it names."""
+        entities, first = self.entities, None
         aliases: dict[str, Class | None] = {}
         jpql = jpql.replace("#{#entityName}", own.name if own else "")
         writes = bool(re.match(r"(?i)\s*(?:update|delete)\b", jpql))
-        for keyword, name, alias in re.findall(
-            r"(?i)(\bfrom\b|\bjoin\b|\bupdate\b|\bdelete\b(?!\s+from)|,)\s*(?:fetch\s+)?([\w.]+)(?=(?:\s+as)?\s+(\w+)|)",
-            jpql,
-        ):
+        for keyword, name, alias in _SOURCES.findall(jpql):
             root, *path = name.split(".")
-            if keyword.lower() == "join" and root in aliases:
-                aliases[alias] = self._follow(aliases[root], path, frame, line)
-            elif (entity := self._named(name.rpartition(".")[2], frame)) and (keyword != "," or aliases):
-                first = not aliases
-                loads = (
-                    first
-                    and not writes
-                    and re.match(rf"(?i)\s*(?:from\b|select\s+(?:distinct\s+)?{alias}\s+from)", jpql)
-                )
-                self._add(
-                    frame,
-                    self._loaded(entity, set()) if loads else [self._table(entity)],
-                    "write" if first and writes else "read",
-                    line,
-                )
-                aliases[alias] = entity
-        for root, path in re.findall(r"\b(\w+)\.([\w.]+)\.(?!id\b)\w+", jpql):
-            self._follow(aliases.get(root), path.split("."), frame, line)
-        return bool(aliases)
-
-    def _named(self, name: str, frame: Frame) -> Class | None:
-        found = self.program.classes.named(name, frame) if name[:1].isupper() else None
-        return found if found and self._table(found) else None
-
-    def member(self, of: Value, name: str, frame: Frame, line: int) -> Value | None:
-        if isinstance(of, Instance) and of.cls.fact.decorators and self._table(of.cls):
-            self._follow(of.cls, [name], frame, line)
-        return None
-
-    def called(self, site: Site, entered: list[Frame], result: Value) -> None:
-        """A lazy relation is read by its getter. A setter is kept for `finish`."""
-        if site.name.startswith("set") and len(site.arguments.positional) == 1:
-            for owner in instances(site.receiver)[:1]:
-                if owner.cls.fact.decorators and self._table(owner.cls):
-                    self._setters.append((site, owner.cls))
-        if site.name.startswith("get") and not site.arguments.positional:
-            for owner in instances(site.receiver)[:1]:
-                field = site.name[3:4].lower() + site.name[4:]
-                if (
-                    owner.cls.fact.decorators
-                    and self._table(owner.cls)
-                    and (relation := self._relations(owner.cls).get(field))
-                    and not relation.eager
-                ):
-                    self._follow(owner.cls, [field], site.frame, site.line)
-
-    def finish(self) -> None:
-        """A transaction stores what it changes in the entities that it has loaded, with no call to `save`."""
-        for site, entity in self._setters:
-            frame, field, table = site.frame, site.name[3:4].lower() + site.name[4:], self._table(entity)
-            nearby = (frame, *frame.calls, *(inner for each in frame.calls for inner in each.calls))
-            loaded = {
-                each.table
-                for near in nearby
-                for each in near.facts
-                if type(each) is Access and each.operation == "read"
-            }
-            if table in loaded and self._stores_changes(frame):
-                relation = self._relations(entity).get(field)
-                if self.program.decorator(*self._annotations(entity, field), "Transient") is None:
-                    self._add(frame, [(relation and relation.link) or table], "write", site.line)
-
-    def _annotations(self, entity: Class, field: str) -> tuple[list[f.Expr], Frame]:
-        variable, body = self.program.classes.fields(entity).get(field, (None, entity.scope))
-        return variable.decorators if variable else [], body
-
-    def _stores_changes(self, frame: Frame) -> bool:
-        for scope in frame.scopes():
-            owner = scope.function or (scope.cls and scope.cls.fact)
-            if owner and (transaction := self.program.decorator(owner.decorators, scope, "Transactional")):
-                return not is_true(transaction.get(None, "readOnly"))
-        return False
+            if keyword.lower() in ("join", "from") and root in aliases:
+                fetches = bool(re.search(rf"(?i)fetch\s+{re.escape(name)}\b", jpql))
+                aliases[alias] = entities.follow(aliases[root], path, frame, line, fetches)
+            elif (entity := entities.named(name.rpartition(".")[2], frame)) and (keyword != "," or first):
+                add(frame, entities.tables(entity), "write" if writes and not first else "read", line)
+                aliases[alias], first = entity, first or entity
+        for root, steps in re.findall(r"\b(\w+)\.([\w.]+)\.(?!id\b)\w+", jpql):
+            entities.follow(aliases.get(root), steps.split("."), frame, line, loads=False)
+        for root, step in re.findall(r"(?i)(?:member\s+of\s+|size\s*\(\s*)(\w+)\.(\w+)", jpql):
+            entities.follow(aliases.get(root), [step], frame, line, loads=False)
+        if selected := re.match(r"(?i)\s*(?:select\s+(?:distinct\s*\(?\s*)?([\w.]+)\)?\s+)?from\b", jpql):
+            root, *path = (selected[1] or "").split(".")
+            rows = entities.follow(aliases.get(root) if root else first, path, frame, line)
+            add(frame, entities.loaded(rows, set()), "read", line)
+        return first
 
     def library_call(self, site: Site) -> Value | None:
-        receiver, first, frame = site.receiver, site.arguments.get(0), site.frame
-        entity = self._entity(receiver)
-        if (
-            not entity
-            and isinstance(receiver, Opaque)
-            and receiver.name in ("EntityManager", "Session", "getCurrentSession", "CriteriaQuery", "createQuery")
-        ):
-            if site.name == "createQuery":
-                read = [text for text in texts(first) if self._query(text, frame, site.line)]
-                if not read and not getattr(first, "library", ""):
-                    frame.facts.append(Gap("the query is built at run time", site.line))
-                return Opaque(site.name, receiver, site.arguments, "jpa") if texts(first) else None
+        name, receiver, first, frame = site.name, site.receiver, site.arguments.get(0), site.frame
+        entities, entity = self.entities, self._entity(receiver)
+        if not entity and isinstance(receiver, Opaque):
+            if name in ("join", "fetch", "joinSet", "joinList") and first:
+                return self._join(receiver, first, site)
+            if receiver.name not in (*_MANAGERS, "createQuery"):
+                return None
+            if name in ("createQuery", "createNamedQuery"):
+                return self._created_query(site)
             entity = first if isinstance(first, Class) else next((each.cls for each in instances(first)), None)
-            if not entity and site.name in ("persist", "merge", "remove"):
-                frame.facts.append(Gap(f"the entity of {site.name} is not known", site.line))
-        if not entity or not self._table(entity):
+            if not entity and name in ("persist", "merge", "remove"):
+                frame.facts.append(Gap(f"the entity of {name} is not known", site.line))
+        if not entity or not entities.tables(entity):
             return None
-        self._by_name("find" if site.name == "from" else site.name, entity, frame, site.line)
-        return Opaque(site.name, receiver, site.arguments, "jpa", self.program.classes.instance(entity))
+        origin, given = STORED, entities.of(first) if _SAVES.match(name) else []
+        if given and all(each.origin in (STORED, NEW) for each in given):  # changes to relations are seen where made
+            add(frame, (table for each in given for table in entities.tables(each.cls)), "write", site.line)
+        else:
+            self._by_name(name, given[0].cls if given else entity, frame, site.line)
+        if given and not any(each.function and _EDITS.search(each.function.name) for each in frame.scopes()):
+            origin = given[0].origin or NEW  # an inserted entity has nothing more to load
+        return Opaque(name, receiver, site.arguments, LIBRARY, entities.row(entity, origin))
+
+    def _created_query(self, site: Site) -> Value | None:
+        first = site.arguments.get(0)
+        written = texts(first)
+        if site.name == "createNamedQuery":
+            declared = (self._declared(each, "NamedQuery", site.arguments.text(0)) for each in self.entities.all())
+            written = [text for each in declared for text in each if isinstance(text, str)]
+        named = [entity for text in written if (entity := self._query(text, site.frame, site.line))]
+        if not named and not isinstance(first, Class) and not getattr(first, "library", ""):
+            site.frame.facts.append(Gap("the query is built at run time", site.line))
+        held = self.entities.row(named[0], STORED) if named else None
+        return Opaque("query", site.receiver, site.arguments, LIBRARY, held) if written else None
+
+    def _join(self, root: Opaque, relation: Value, site: Site) -> Value | None:
+        """`root.join("tags")` in a criteria query. A lambda's root is of the entity that its function names."""
+        entities, name = self.entities, relation if isinstance(relation, str) else "".join(words(relation))
+        name = re.sub(r"_(.)", lambda found: found[1].upper(), name.lower()) if name.isupper() else name
+        owners = [each.cls for each in entities.of(root)]
+        if not owners and not root.library:
+            owners = [each for each in entities.all() if name in entities.relations(each)]
+            nearby = {cls for scope in site.frame.scopes() for cls in scope.classes}
+            owners = owners if len(owners) == 1 else [each for each in owners if each in nearby]
+        target = entities.follow(owners[0], [name], site.frame, site.line, site.name == "fetch") if owners else None
+        return target and Opaque(site.name, root, site.arguments, LIBRARY, self.program.classes.instance(target))

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 
 from grantline.connectors.graph.frameworks.findings import Gap
 from grantline.connectors.graph.frameworks.python_web import decorated
+from grantline.connectors.graph.frameworks.sqlalchemy import LIBRARY, SqlAlchemy
 from grantline.connectors.graph.resolver.framework import Framework, Site
+from grantline.connectors.graph.resolver.program import Program
 from grantline.connectors.graph.resolver.values import (
     Arguments,
     Class,
@@ -33,37 +35,50 @@ _MAX_DEPTH = 4
 class Marshmallow(Framework):
     languages = ("python",)
 
-    _latest: Site | None = None
-    """The last call of a class, for the options in `Schema(only=…).dump(…)`."""
+    def __init__(self, program: Program) -> None:
+        super().__init__(program)
+        self._made: dict[tuple[Class, Frame], Arguments] = {}
+        """The last call of a class in a function, for the options in `Schema(only=…)`."""
 
     def called(self, site: Site, entered: list[Frame], result: Value) -> None:
-        if type(site.callee) is Class and site.arguments.keywords:
-            self._latest = site
-
-    def _made_here(self, schema: Instance, site: Site) -> Arguments | None:
-        made = self._latest
-        is_here = made and (made.callee, made.frame, made.line) == (schema.cls, site.frame, site.line)
-        return made.arguments if made and is_here else None
+        if type(site.callee) is Class and (site.arguments.keywords or (site.callee, site.frame) in self._made):
+            self._made[site.callee, site.frame] = site.arguments
 
     def library_call(self, site: Site) -> Value | None:
         if site.name in ("load", "loads", "validate"):
             for schema in self._schemas(site.receiver):
                 self._load(schema, site.frame, site.line)
+                if site.name != "validate" and (row := self._row(schema, site)):
+                    return row
         elif site.name in ("dump", "dumps", "jsonify"):
             for schema in self._schemas(site.receiver):
-                self._dump(schema, site.arguments.get(0), site.frame, site.line, self._made_here(schema, site))
+                self._dump(
+                    schema, site.arguments.get(0), site.frame, site.line, self._made.get((schema.cls, site.frame))
+                )
         return None
+
+    def _row(self, schema: Instance, site: Site) -> Value | None:
+        """What a schema loads, if that is a row. It changes the one that it is given."""
+        classes, model = self.program.classes, self._meta(schema, "model")
+        if not isinstance(model, Class) or not (
+            is_true(self._meta(schema, "load_instance")) or classes.extends(schema, "ModelSchema")
+        ):
+            return None
+        made = self._made.get((schema.cls, site.frame))
+        if site.arguments.get(None, "instance") or (made and made.get(None, "instance")):
+            self.program.framework(SqlAlchemy).change(model, "update", site.frame, site.line)
+        return Opaque("row", site.callee, site.arguments, LIBRARY, classes.instance(model))
 
     def finish(self) -> None:
         """A decorator that is given a schema applies it to the request, or else to the result."""
         for function, decorators in decorated(self.program):
             for each in decorators if function.fact.body else ():
                 for schema in self._schemas(Items(each.arguments.all)) if "doc" not in each.name else ():
-                    frame = self.program.enter(function)
-                    if _TAKES_INPUT.search(each.name):
-                        self._load(schema, frame, each.arguments.line)
-                    else:
-                        self._dump(schema, frame.result, frame, each.arguments.line)
+                    for frame in self.program.readings.frames_of(function.fact):
+                        if _TAKES_INPUT.search(each.name):
+                            self._load(schema, frame, each.arguments.line)
+                        else:
+                            self._dump(schema, frame.result, frame, each.arguments.line)
 
     def _schemas(self, value: Value | None) -> list[Instance]:
         classes = self.program.classes
@@ -130,7 +145,7 @@ class Marshmallow(Framework):
 
     def _load(self, schema: Instance, frame: Frame, line: int, depth: int = _MAX_DEPTH) -> None:
         self._run(schema, self._hooks(schema, _LOAD_HOOKS), [], frame, line)
-        if is_true(self._meta(schema, "load_instance")):
+        if is_true(self._meta(schema, "load_instance")) and not isinstance(self._meta(schema, "model"), Class):
             frame.facts.append(Gap("the schema may load or change rows itself", line))
         for _, kind, given in self._fields(schema, "dump_only", schema.arguments):
             for name in ("validate", "deserialize"):

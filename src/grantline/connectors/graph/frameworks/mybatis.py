@@ -9,9 +9,27 @@ from grantline.connectors.graph.frameworks.findings import ANY_COLUMN, Gap, Stat
 from grantline.connectors.graph.resolver.framework import Framework, Site
 from grantline.connectors.graph.resolver.modules import closeness
 from grantline.connectors.graph.resolver.program import Program
-from grantline.connectors.graph.resolver.values import HOLE, Class, Frame, Function, Instance, Module, Value, texts
+from grantline.connectors.graph.resolver.values import (
+    HOLE,
+    Class,
+    Frame,
+    Function,
+    Instance,
+    Module,
+    Opaque,
+    Value,
+    flatten,
+    texts,
+    walk,
+)
 
 _VERBS = ("Select", "Insert", "Update", "Delete")
+_CLAUSES = {
+    "FROM": "SELECT * FROM {}",
+    **dict.fromkeys(("JOIN", "INNER_JOIN", "LEFT_OUTER_JOIN", "RIGHT_OUTER_JOIN"), "SELECT * FROM dual JOIN {}"),
+    **dict.fromkeys(("INSERT_INTO", "UPDATE", "DELETE_FROM"), "INSERT INTO {} VALUES (?)"),
+}
+"""Of the `SQL` builder: a statement that touches what each clause does."""
 _MAX_BRANCHES, _MAX_DEPTH = 6, 40
 # What MyBatis Generator and MyBatis-Plus put in at run time names only the statement's own columns.
 _GENERATED = re.compile(
@@ -60,6 +78,13 @@ def _plain(sql: str) -> str:
     return re.sub(r"\$\{[^}]*\}", HOLE, _GENERATED.sub(f"{ANY_COLUMN} ", sql))
 
 
+def _nested_selects(results: Value | None) -> Iterator[str]:
+    for each in flatten(results):
+        if isinstance(each, Opaque) and each.arguments:
+            yield from texts(each.arguments.get(None, "select"))
+            yield from _nested_selects(each.arguments.get(None, "one", "many"))
+
+
 class MyBatis(Framework):
     languages = ("java",)
 
@@ -90,6 +115,9 @@ class MyBatis(Framework):
         mapped = next(filter(None, (self._find("statement", fact.name, each, frame.module) for each in namespaces)), [])
         for element in mapped:
             frame.facts += self._statements(element, set())
+        if results := program.decorator(fact.decorators, function.scope, "Results"):
+            for name in _nested_selects(results.get(0, "value")):
+                self._select(name, function, frame, results.line)
         if annotation := program.decorator(fact.decorators, function.scope, *_VERBS):
             sql = " ".join(texts(annotation.get(0, "value")))
             try:
@@ -104,14 +132,23 @@ class MyBatis(Framework):
         elif provider := program.decorator(fact.decorators, function.scope, *(f"{verb}Provider" for verb in _VERBS)):
             cls, name = provider.get(0, "type", "value"), provider.text(None, "method") or fact.name
             methods = program.classes.methods(program.classes.instance(cls), name) if isinstance(cls, Class) else []
-            built = [sql for each in methods[:1] for sql in texts(program.enter(each).result)]
-            frame.facts += [Statement(sql, provider.line) for sql in built] or [
-                Gap("a provider builds the SQL", provider.line)
-            ]
+            entered = [program.enter(each) for each in methods[:1]]
+            built = [sql for each in entered for sql in texts(each.result)]
+            frame.facts += [Statement(_plain(sql), provider.line) for sql in built]
+            frame.calls |= dict.fromkeys(entered, provider.line)
+            if not built and not any(type(fact) is Statement for each in walk(entered) for fact in each.facts):
+                frame.facts.append(Gap("a provider builds the SQL", provider.line))
         elif (
             not mapped and namespaces and re.search(r"(?:Mapper|Dao|DAO)$", namespaces[0]) and self._is_mapper(function)
         ):
             frame.facts.append(Gap(f"no statement was found for {fact.name}", fact.line))
+
+    def _select(self, name: str, near: Function, frame: Frame, line: int) -> None:
+        """Runs the mapper's method that `@One` or `@Many` names."""
+        classes, (owner, _, method) = self.program.classes, name.rpartition(".")
+        cls = classes.named(owner.rpartition(".")[2], near.scope) if owner else near.scope.cls
+        for each in classes.methods(classes.instance(cls), method)[:1] if cls else ():
+            frame.calls.setdefault(self.program.enter(each), line)
 
     def _is_mapper(self, function: Function) -> bool:
         imports = [each.module for each in function.scope.module.source.imports.values()]
@@ -120,7 +157,9 @@ class MyBatis(Framework):
         )
 
     def library_call(self, site: Site) -> Value | None:
-        if self._elements and "." in (name := site.arguments.text(0) or ""):  # `sqlSession.selectList("a.b")`
+        if site.name in _CLAUSES and (table := site.arguments.text(0)):
+            site.frame.facts.append(Statement(_plain(_CLAUSES[site.name].format(table)), site.line))
+        elif self._elements and "." in (name := site.arguments.text(0) or ""):  # `sqlSession.selectList("a.b")`
             for element in self._find("statement", name, "", site.frame.module):
                 site.frame.facts += self._statements(element, set())
         return None

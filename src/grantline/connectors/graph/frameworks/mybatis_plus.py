@@ -1,11 +1,12 @@
 """MyBatis-Plus, and the generic mappers like it, whose inherited methods work on an entity's table."""
 
 import re
-from functools import cached_property
+from functools import cache
 
 from grantline.connectors.graph.frameworks.findings import Access, Gap, Operation, Table, bare, snake_case
-from grantline.connectors.graph.frameworks.spring import setting
+from grantline.connectors.graph.frameworks.spring_settings import setting
 from grantline.connectors.graph.resolver.framework import Framework, Site
+from grantline.connectors.graph.resolver.program import Program
 from grantline.connectors.graph.resolver.values import Class, Frame, Instance, Opaque, Value, instances, is_true
 
 _LIBRARIES = ("com.baomidou", "tk.mybatis", "com.github.yulichang", "com.mybatisflex")
@@ -17,16 +18,17 @@ _WRITES = re.compile(r"insert|save|update|delete|remove|lambdaUpdate")
 class MyBatisPlus(Framework):
     languages = ("java",)
 
-    @cached_property
-    def _prefix(self) -> str:
-        return setting(self.program, "table-prefix") or ""
+    def __init__(self, program: Program) -> None:
+        super().__init__(program)
+        self._table = cache(self._table_of)
 
-    def _table(self, entity: Class) -> str:
+    def _table_of(self, entity: Class) -> str:
+        prefix = setting(self.program, "mybatis-plus.global-config.db-config.table-prefix", entity.module) or ""
         for body in self.program.classes.lineage(entity):
             named = body.cls and self.program.decorator(body.cls.fact.decorators, body, "TableName", "Table")
             if named and (name := named.text(0, "value", "name")):
-                return self._prefix * is_true(named.get(None, "keepGlobalPrefix")) + bare(name)
-        return self._prefix + snake_case(entity.name)
+                return prefix * is_true(named.get(None, "keepGlobalPrefix")) + bare(name)
+        return prefix + snake_case(entity.name)
 
     def start(self) -> None:
         program = self.program

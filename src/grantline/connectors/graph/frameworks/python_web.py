@@ -1,9 +1,31 @@
 """What Python's web frameworks share."""
 
+import re
 from collections.abc import Iterator
 
+from grantline.connectors.graph.resolver.framework import Framework
 from grantline.connectors.graph.resolver.program import Decorator, Program
-from grantline.connectors.graph.resolver.values import Frame, Function, Instance, Opaque, Value, options
+from grantline.connectors.graph.resolver.values import (
+    BUILT_IN,
+    Arguments,
+    Class,
+    Frame,
+    Function,
+    Instance,
+    Items,
+    Opaque,
+    Value,
+    either,
+    instances,
+    options,
+    walk,
+)
+
+CHECKS_ACCESS = re.compile(
+    r"(?i)current_|auth(?!or)|authori[sz]|permission|token|jwt|api_key|superuser|admin|login|rbac|verified|role|required"
+    r"|^require|active_user"
+)
+_HOLDERS = frozenset(("g", "state", "request", "Request"))
 
 
 def is_a(program: Program, value: Value | None, library: str, *names: str) -> bool:
@@ -21,13 +43,70 @@ def decorated(program: Program) -> Iterator[tuple[Function, list[Decorator]]]:
             yield Function([fact], scope), program.decorators(fact.decorators, scope)
 
 
-def wrappers(program: Program, decorators: list[Decorator]) -> list[Frame]:
-    """The frames of the project's own decorators, such as one that checks a login."""
+def wrapped(program: Program, function: Function, decorators: list[Decorator]) -> tuple[list[Frame], list[Frame]]:
+    """A handler's frames, with what the project's own decorators pass to it; and the frames of those decorators."""
+    outer: Value | None = function
+    own: list[Frame] = []
+    around = []
+    for each in reversed(decorators):
+        decorator: Value | None = each.value
+        if each.arguments.line:
+            decorator = _apply(program, decorator, each.arguments)
+        made = _apply(program, decorator, Arguments([outer or function], {}, function.scope, 0))
+        if callables := _callables(program, made):
+            outer = callables[0]
+            if callables[0].fact is not function.fact:
+                around.append((each.name, program.enter(callables[0])))
+    wrapping = {id(frame.function): name for name, frame in around}
+    reached = walk(
+        (frame for _, frame in around[-1:]),
+        lambda caller, callee: id(callee.function) in wrapping or callee.function is function.fact,
+    )
+    for frame, caller in reached.items():
+        if frame.function is function.fact and caller:
+            fetches = not CHECKS_ACCESS.search(wrapping.get(id(caller.function), "auth")) and _passes_a_row(
+                caller, frame
+            )
+            own += [frame, *[caller] * fetches]
+    wrappers = [frame for frame in reached if frame.function is not function.fact]
+    unreached = [frame for _, frame in around if not any(frame.function is each.function for each in wrappers)]
+    return own or [program.enter(function)], wrappers + unreached
 
-    def inner(value: Value | None, depth: int) -> Iterator[Frame]:
-        for each in options(value) if depth else ():
-            if isinstance(each, Function):
-                yield (frame := program.enter(each))
-                yield from inner(frame.result, depth - 1)
 
-    return [frame for each in decorators for frame in inner(each.value, 3)]
+def _passes_a_row(wrapper: Frame, handler: Frame) -> bool:
+    """Whether a wrapper found an object for the handler, rather than passing on what it was given."""
+    return bool(set(instances(Items(handler.given))) - set(instances(Items(wrapper.given))))
+
+
+def _callables(program: Program, value: Value | None) -> list[Function]:
+    found = (
+        program.classes.methods(each, "__call__")[:1] if isinstance(each, Instance) else [each]
+        for each in options(value)
+    )
+    return [each for some in found for each in some if isinstance(each, Function)]
+
+
+def _apply(program: Program, callee: Value | None, given: Arguments) -> Value | None:
+    if isinstance(callee, Class):
+        return program.classes.instance(callee)
+    return either(program.enter(each, given, insist=True).result for each in _callables(program, callee))
+
+
+class RequestState(Framework):
+    """What one function keeps on `g` or on the request, for those that run after it."""
+
+    languages = ("python",)
+
+    def __init__(self, program: Program) -> None:
+        super().__init__(program)
+        self._kept: dict[tuple[str, str], Instance] = {}
+
+    def assigned(self, of: Value, name: str, value: Value, frame: Frame, line: int) -> None:
+        if type(of) is Opaque and of.name in _HOLDERS and not frame.module.test:
+            for each in instances(value)[:1]:
+                self._kept.setdefault((of.name.lower(), name), each)
+
+    def member(self, of: Value, name: str, frame: Frame, line: int) -> Value | None:
+        if type(of) is Opaque and of.name in _HOLDERS and (kept := self._kept.get((of.name.lower(), name))):
+            return Opaque(name, of, None, of.library or BUILT_IN, kept)
+        return None

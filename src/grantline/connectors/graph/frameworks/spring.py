@@ -1,31 +1,48 @@
 """The routes of Spring MVC."""
 
 import re
+from functools import cached_property
 
 from grantline.connectors.graph.frameworks.findings import METHODS, Route, path_of
+from grantline.connectors.graph.frameworks.jpa import Jpa
+from grantline.connectors.graph.frameworks.jpa_entities import SENT
+from grantline.connectors.graph.frameworks.spring_settings import documents, expanded, setting
 from grantline.connectors.graph.languages.facts import Expr
-from grantline.connectors.graph.resolver.framework import Framework
+from grantline.connectors.graph.resolver.framework import Framework, Site
 from grantline.connectors.graph.resolver.program import Decorator, Program
-from grantline.connectors.graph.resolver.values import HOLE, Class, Frame, Function, texts, words
+from grantline.connectors.graph.resolver.values import (
+    HOLE,
+    Arguments,
+    Class,
+    Frame,
+    Function,
+    Instance,
+    Module,
+    Opaque,
+    Value,
+    texts,
+    words,
+)
 
 _MAPPINGS = {f"{verb.title()}Mapping": verb for verb in METHODS} | {"RequestMapping": "ANY"}
-
-
-def setting(program: Program, name: str) -> str | None:
-    """The value that the application's own files give to a key, found by the last part of its name."""
-    pattern = re.compile(
-        rf"^(?:[\w.-]*\.|[ \t]*){re.escape(name.rpartition('.')[2])}[ \t]*[:=][ \t]*['\"]?([^\s'\"#]+)", re.MULTILINE
-    )
-    files = (
-        each for each in program.modules.all if each.path.endswith((".yml", ".yaml", ".properties")) and not each.test
-    )
-    return next((found[1] for each in files if (found := pattern.search(each.source.text))), None)
 
 
 class Spring(Framework):
     languages = ("java",)
 
+    def __init__(self, program: Program) -> None:
+        super().__init__(program)
+        self._prefixes: list[Arguments] = []
+
+    def library_call(self, site: Site) -> Value | None:
+        if site.name == "addPathPrefix" and not site.frame.module.test:
+            self._prefixes.append(site.arguments)
+        return None
+
     def start(self) -> None:
+        for cls in list(self.program.classes.all):
+            if overloads := cls.methods.get("configurePathMatch"):
+                self.program.enter(Function(overloads, self.program.classes.lineage(cls)[0]))
         for cls in list(self.program.classes.all):
             if cls.module.source.language == "java" and cls.fact.decorators and not cls.fact.abstract:
                 names = {each.name for each in self._annotations(cls.fact.decorators, cls.scope)}
@@ -46,20 +63,71 @@ class Spring(Framework):
     def _mapping(self, written: list[Expr], scope: Frame) -> Decorator | None:
         return next((each for each in self._annotations(written, scope) if each.name in _MAPPINGS), None)
 
-    def _paths(self, mapping: Decorator | None) -> list[str]:
+    def _paths(self, mapping: Decorator | None, near: Module) -> list[str]:
         given = mapping and mapping.arguments.get(0, "value", "path")
-        paths = texts(given) or [HOLE if words(given) else ""]
-        return [
-            re.sub(r"\$\{([^:}]*):?([^}]*)\}", lambda key: setting(self.program, key[1]) or key[2] or HOLE, each)
-            for each in paths
+        return [expanded(self.program, each, near) for each in texts(given) or [HOLE if words(given) else ""]]
+
+    def _base(self, cls: Class) -> str:
+        """What the application's settings put before every path of a controller."""
+        stated = [
+            setting(self.program, name, cls.module) or ""
+            for name in ("server.servlet.context-path", "server.context-path", "spring.mvc.servlet.path")
         ]
+        added = (each.text(0) for each in self._prefixes if self._applies(each.get(1), cls))
+        return path_of(*(each for each in (*stated, next(added, None)) if each and HOLE not in each))
+
+    def _applies(self, test: Value | None, cls: Class) -> bool:
+        """Of `addPathPrefix`. A lambda is taken to accept every controller."""
+        for link in test.chain() if isinstance(test, Opaque) else ():
+            for each in link.arguments.positional if link.arguments else ():
+                if "Annotation" in link.name or link.name == "annotation":
+                    names = {found.name for found in self._annotations(cls.fact.decorators, cls.scope)}
+                    return getattr(each, "name", "") in names
+                if isinstance(each, str):
+                    return cls.module.source.package.startswith(each)
+        return True
+
+    def _mapped(self, versions: list[Function]) -> list[tuple[str, str]]:
+        """The methods and paths of a handler, or of the method that it overrides."""
+        near = versions[0].scope.module
+        mapping = next(filter(None, (self._mapping(each.fact.decorators, each.scope) for each in versions)), None)
+        if mapping:
+            methods = words(mapping.arguments.get(None, "method")) or [_MAPPINGS[mapping.name]]
+            return [(method, path) for method in methods for path in self._paths(mapping, near)]
+        this = versions[0].scope.this
+        generated = isinstance(this, Instance) and self.program.classes.library_bases(this)
+        is_generated = generated and any(base.name.endswith(("Api", "ApiDelegate")) for base in generated)
+        return self._operations.get(versions[0].fact.name.lower(), []) if is_generated else []
+
+    @cached_property
+    def _operations(self) -> dict[str, list[tuple[str, str]]]:
+        """By name: those of the OpenAPI descriptions from which a build generates interfaces."""
+        found: dict[str, list[tuple[str, str]]] = {}
+        for module in self.program.modules.all:
+            is_description = module.source.language == "text" and "operationId" in module.source.text
+            for document in documents(module) if is_description and not module.test else ():
+                for path, item in _entries(dict(_entries(document)).get("paths")):
+                    for verb, operation in _entries(item):
+                        if isinstance(name := dict(_entries(operation)).get("operationId"), str):
+                            found.setdefault(re.sub(r"[\W_]", "", name).lower(), []).append((verb.upper(), path))
+        return found
+
+    def _enter(self, handler: Function) -> Frame:
+        """An entity that is a handler's parameter was sent, and not loaded."""
+        program, scope = self.program, handler.scope
+        entities, given = program.framework(Jpa).entities, {}
+        for each in handler.fact.parameters:
+            declared = program.classes.of_type(program.value(each.type, scope), scope)
+            bound = program.decorator(each.decorators, scope, "AuthenticationPrincipal", "PathVariable")
+            if isinstance(declared, Instance) and entities.tables(declared.cls) and not bound:
+                given[each.name] = entities.row(declared.cls, SENT)
+        return program.enter(handler, Arguments([], dict(given), scope, 0) if given else None)
 
     def _controller(self, cls: Class) -> None:
         program = self.program
         bodies = [(body, body.cls) for body in program.classes.lineage(cls) if body.cls]
-        prefixes = self._paths(
-            next(filter(None, (self._mapping(each.fact.decorators, body) for body, each in bodies)), None)
-        )
+        own = next(filter(None, (self._mapping(each.fact.decorators, body) for body, each in bodies)), None)
+        base, prefixes = self._base(cls), self._paths(own, cls.module)
         handlers: dict[tuple[str, int], list[Function]] = {}
         for body, each in bodies:  # a mapping may stand on the method of an ancestor or an interface
             for fact in (fact for overloads in each.methods.values() for fact in overloads):
@@ -67,21 +135,21 @@ class Spring(Framework):
                 if overriding and overriding[0].scope is body:
                     overriding = handlers.setdefault((fact.name, -fact.line), [])
                 overriding.append(Function([fact], body))
+        before = [
+            program.enter(first)
+            for first, *_ in handlers.values()
+            if program.decorator(first.fact.decorators, first.scope, "ModelAttribute")
+        ]
         for versions in handlers.values():
-            if mapping := next(
-                filter(None, (self._mapping(each.fact.decorators, each.scope) for each in versions)), None
-            ):
-                handler, frames = versions[0], [program.enter(versions[0])]
+            if mapped := self._mapped(versions):
+                fact, module, frames = versions[0].fact, versions[0].scope.module, [self._enter(versions[0])]
+                frames[0].calls |= dict.fromkeys(before, fact.line)
                 program.findings += [
-                    Route(
-                        method,
-                        path_of(prefix, path),
-                        handler.scope.module,
-                        handler.fact.name,
-                        handler.fact.line,
-                        frames,
-                    )
-                    for method in words(mapping.arguments.get(None, "method")) or [_MAPPINGS[mapping.name]]
+                    Route(method, path_of(base, prefix, path), module, fact.name, fact.line, frames)
+                    for method, path in mapped
                     for prefix in prefixes
-                    for path in self._paths(mapping)
                 ]
+
+
+def _entries(value: object) -> list[tuple[str, object]]:
+    return list(value.items()) if isinstance(value, dict) else []

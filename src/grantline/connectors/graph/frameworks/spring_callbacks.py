@@ -1,6 +1,7 @@
 """What Spring runs without a visible call: aspects, filters, security callbacks and event listeners."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 from grantline.connectors.graph.frameworks.findings import Around, Route
@@ -19,7 +20,14 @@ _FILTERS = (
     "HandlerInterceptorAdapter",
 )
 _FILTER_METHODS = ("doFilter", "doFilterInternal", "preHandle", "postHandle", "afterCompletion")
-_SECURITY = {"authenticate": "UserDetailsService", "loadUserByUsername": "UserDetailsService"}
+_USERS = (("UserDetailsService",), ("loadUserByUsername",))
+_REALMS = ("AuthorizingRealm", "AuthenticatingRealm")
+_SECURITY: dict[str, tuple[Sequence[str], Sequence[str]]] = {
+    "loadUserByUsername": _USERS,
+    "authenticate": (("AuthenticationProvider", *_USERS[0]), ("authenticate", *_USERS[1])),
+    "login": (_REALMS, ("doGetAuthenticationInfo",)),
+}
+"""By a library's method: the types and methods of the project's that it calls."""
 _DESIGNATOR = re.compile(r"(!?)\s*(@?[\w.]+)\(((?:[^()]|\([^()]*\))*)\)")
 
 Test = Callable[[Class, f.Function], bool]
@@ -46,6 +54,15 @@ class SpringCallbacks(Framework):
         self._classes = [
             cls for cls in program.classes.all if cls.module.source.language == "java" and not cls.module.test
         ]
+        self._programs = {
+            program.modules.application(cls.module)
+            for cls in self._classes
+            if "SpringBootApplication" in _names(cls.fact.decorators)
+        }
+        self._extending: dict[str, list[Class]] = defaultdict(list)
+        for cls in self._classes:
+            for base in program.classes.library_bases(cls) if cls.fact.bases and not cls.fact.abstract else ():
+                self._extending[base.name].append(cls)
         methods = [(cls, method) for cls in self._classes for method in program.methods_of(cls)]
         for cls, method in methods:
             if "Aspect" in _names(cls.fact.decorators) and (
@@ -59,6 +76,9 @@ class SpringCallbacks(Framework):
                 for bean, name in re.findall(r"@(\w+)\.(\w+)\(", check.text(0, "value") or ""):
                     for checker in self._bean_methods(bean, name):
                         self._surround(method, checker)
+            if _names(method.fact.decorators) & {"RequiresPermissions", "RequiresRoles"}:
+                for realm in self._implementing(_REALMS, ["doGetAuthorizationInfo"], method.scope):
+                    self._surround(method, realm)
         listeners = [
             each
             for _, each in methods
@@ -67,10 +87,14 @@ class SpringCallbacks(Framework):
         ]
         for site in self._sites:
             if site.name == "publishEvent":
-                called = [each for each in listeners if self._hears(each, site.arguments.get(0))]
-            else:
-                called = list(self._implementing([_SECURITY[site.name]], ["loadUserByUsername"], site.frame))
-            site.frame.facts += [Around(program.enter(each), site.line) for each in called]
+                heard = (each for each in listeners if self._hears(each, site.arguments.get(0)))
+                site.frame.facts += [Around(program.enter(each), site.line) for each in heard]
+                continue
+            for entered in map(program.enter, self._implementing(*_SECURITY[site.name], site.frame)):
+                if site.frame.function and "Current" in site.frame.function.name:  # it finds who is signed in
+                    site.frame.facts.append(Around(entered, site.line))
+                else:
+                    site.frame.calls.setdefault(entered, site.line)
         filters: dict[str, list[Frame]] = {}
         for route in program.findings:
             if isinstance(route, Route) and route.module.source.language == "java":
@@ -87,17 +111,9 @@ class SpringCallbacks(Framework):
     def _implementing(self, bases: Sequence[str], names: Sequence[str], near: Frame) -> Iterator[Function]:
         """Those of one application, and of the modules that are no application themselves."""
         classes, application = self.program.classes, self.program.modules.application
-        programs = {
-            application(cls.module) for cls in self._classes if "SpringBootApplication" in _names(cls.fact.decorators)
-        }
-        others = programs - {application(near.module)} if len(programs) > 1 else set()
-        for cls in self._classes:
-            if (
-                cls.fact.bases
-                and not cls.fact.abstract
-                and classes.extends(cls, *bases)
-                and application(cls.module) not in others
-            ):
+        others = self._programs - {application(near.module)} if len(self._programs) > 1 else set()
+        for cls in (each for base in bases for each in self._extending[base]):
+            if application(cls.module) not in others:
                 yield from (each for name in names for each in classes.methods(classes.instance(cls), name)[:1])
 
     def _bean_methods(self, bean: str, name: str) -> Iterator[Function]:
@@ -129,7 +145,7 @@ class SpringCallbacks(Framework):
     def _designator(self, kind: str, inner: str, advice: Function, depth: int) -> Test:
         if kind in ("@annotation", "@within"):
             declared = next((each.type for each in advice.fact.parameters if each.name == inner), None)
-            name = declared.id if isinstance(declared, f.Name) else inner.rpartition(".")[2]
+            name = declared.id if isinstance(declared, f.Name) else getattr(declared, "name", inner).rpartition(".")[2]
             return lambda cls, method: (
                 name in _names(method.decorators if kind == "@annotation" else cls.fact.decorators)
             )

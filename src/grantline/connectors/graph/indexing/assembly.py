@@ -5,12 +5,12 @@ from collections import defaultdict
 from grantline.connectors.graph import frameworks, model
 from grantline.connectors.graph.frameworks.findings import Message, Page, Request, Route, Table
 from grantline.connectors.graph.frameworks.requests import has_text
-from grantline.connectors.graph.indexing.chains import Chains, leading_to, place, walk
+from grantline.connectors.graph.indexing.chains import Chains, leading_to, place
 from grantline.connectors.graph.indexing.matching import match
 from grantline.connectors.graph.indexing.statements import created_tables
 from grantline.connectors.graph.indexing.symbols import Symbols
 from grantline.connectors.graph.resolver.program import Program
-from grantline.connectors.graph.resolver.values import Frame, Module
+from grantline.connectors.graph.resolver.values import Frame, Module, walk
 
 
 def assemble(modules: list[Module]) -> model.CodeMap:

@@ -1,6 +1,6 @@
 """Follows each route down to its tables."""
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from grantline.connectors.graph import model
 from grantline.connectors.graph.frameworks.findings import Access, Around, Gap, Route, Statement, Table
 from grantline.connectors.graph.indexing.statements import touched
 from grantline.connectors.graph.indexing.symbols import Symbols
-from grantline.connectors.graph.resolver.values import Frame, Module
+from grantline.connectors.graph.resolver.values import Frame, Module, walk
 
 _NO_ONES_OWN = frozenset(
     (
@@ -59,18 +59,6 @@ def leading_to(frames: list[Frame], wanted: Callable[[Frame], bool]) -> set[Fram
                 found.add(caller)
                 waiting.append(caller)
     return found
-
-
-def walk(starts: Iterable[Frame], follows: Callable[[Frame, Frame], bool]) -> dict[Frame, Frame | None]:
-    """Every frame that is reached, nearest first, with the one that calls it."""
-    reached: dict[Frame, Frame | None] = dict.fromkeys(starts)
-    waiting = deque(reached)
-    while waiting:
-        for callee in (frame := waiting.popleft()).calls:
-            if callee not in reached and follows(frame, callee):
-                reached[callee] = frame
-                waiting.append(callee)
-    return reached
 
 
 class Chains:

@@ -13,7 +13,10 @@ _BY_SUFFIX = {
     **dict.fromkeys(("js", "jsx", "mjs", "cjs"), "javascript"),
     **dict.fromkeys(("xml", "prisma", "sql"), "text"),
 }
-_SETTINGS = re.compile(r"[tj]sconfig[\w.]*\.json|package\.json|go\.mod|application[\w-]*\.(?:ya?ml|properties)")
+_SETTINGS = re.compile(
+    r"[tj]sconfig[\w.]*\.json|package\.json|go\.mod|application[\w-]*\.(?:ya?ml|properties)"
+    r"|(?:[\w.-]*(?:openapi|swagger)[\w.-]*|api)\.ya?ml"
+)
 _NOT_THE_PROJECTS = re.compile(
     r"(?:^|/)(?:node_modules|site-packages|vendor|dist|\.venv)/|[.-]min\.js$|(?:^|/)pom\.xml$"
 )

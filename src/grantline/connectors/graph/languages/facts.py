@@ -103,9 +103,23 @@ class When(Fact):
 
     subject: "Expr"
     among: list[str]
-    """Empty if the subject is a flag."""
+    """Empty if the subject is a flag, or a `Test` of flags."""
     then: "Expr"
     otherwise: "Expr"
+
+
+class Test(Fact):
+    """Part of a condition. Its operator is `and`, `or`, `not` or `is None`."""
+
+    operator: str
+    parts: "list[Expr]"
+
+
+class Reference(Fact):
+    """`a::b`, with a function that calls it, for when it is a library's."""
+
+    method: Member
+    call: "Function"
 
 
 class Loop(Fact):
@@ -159,7 +173,7 @@ class Class(Fact):
 
 Expr: TypeAlias = (
     Text | Name | Member | Index | Call | Join | Record | Items | Spread | Either | Cast | Import | Block | Bind
-    | Assign | Return | When | Loop | Function | Class
+    | Assign | Return | When | Test | Reference | Loop | Function | Class
 )  # fmt: skip
 
 NOTHING = Block([])

@@ -81,12 +81,20 @@ class Java(Reader):
     def on_object_creation_expression(self, node: Node) -> Expr:
         arguments = self.each(node.child_by_field_name("arguments"))
         if body := child_of_type(node, "class_body"):  # its methods are callbacks, like a lambda
-            arguments += [member for member in self.each(body) if isinstance(member, f.Function)]
+            arguments += [
+                member if isinstance(member, f.Function) else f.Function("", line(body), end(body), [], member)
+                for member in self.each(body)
+                if isinstance(member, f.Function | f.Block)
+            ]
         return f.Call(self.field(node, "type"), arguments, {}, line(node))
 
     def on_method_reference(self, node: Node) -> Expr:
         name = text(node.children[-1])
-        return f.Member(self.inner(node), f.CONSTRUCTOR if name == "new" else name, line(node))
+        method = f.Member(self.inner(node), f.CONSTRUCTOR if name == "new" else name, line(node))
+        if text(node)[:1].isupper():
+            return method
+        call = f.Return(f.Call(method, [f.ELEMENT], {}, line(node)))
+        return f.Reference(method, f.Function("", line(node), line(node), [f.Variable(f.ELEMENT.id)], call))
 
     def on_ternary_expression(self, node: Node) -> Expr:
         condition, *options = self.each(node)
@@ -116,6 +124,12 @@ class Java(Reader):
         if isinstance(target, f.Member):
             return f.Assign(target.of, target.name, value, line(node))
         return block([value])
+
+    def on_update_expression(self, node: Node) -> Expr:
+        target = self.inner(node)
+        if isinstance(target, f.Member):
+            return f.Assign(target.of, target.name, NOTHING, line(node))
+        return f.Bind(target.id, NOTHING, maybe=True) if isinstance(target, f.Name) else target
 
     def on_enhanced_for_statement(self, node: Node) -> Expr:
         element = f.Bind(text(node.child_by_field_name("name")), f.Cast(f.ELEMENT, self.field(node, "type")))

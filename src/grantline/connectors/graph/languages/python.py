@@ -95,8 +95,10 @@ class Python(Reader):
     on_union_type = on_boolean_operator
 
     def on_conditional_expression(self, node: Node) -> Expr:
-        options = self.each(node)
-        return f.Either([options[0], block(options[1:2]), *options[2:]])
+        parts = children(node)
+        if len(parts) != 3:
+            return self.search(node)
+        return f.When(self._test(parts[1]), [], self.read(parts[0]), self.read(parts[2]))
 
     def on_list(self, node: Node) -> Expr:
         return f.Items(self.each(node))
@@ -134,10 +136,6 @@ class Python(Reader):
 
     def _when(self, condition: Node, then: Expr, otherwise: Expr) -> Expr:
         parts = children(condition)
-        if condition.type == "not_operator" and parts:
-            return self._when(parts[0], otherwise, then)
-        if condition.type == "identifier":
-            return f.When(self.read(condition), [], then, otherwise)
         if condition.type == "comparison_operator" and len(parts) == 2 and text(parts[0]) == "self.action":
             operator, wanted = text(condition.child(1)), self.read(parts[1])
             given = wanted.items if isinstance(wanted, f.Items) else [wanted]
@@ -146,7 +144,18 @@ class Python(Reader):
                 return f.When(
                     self.read(parts[0]), among, *((then, otherwise) if operator in ("==", "in") else (otherwise, then))
                 )
-        return f.When(block([self.read(condition)]), [], then, otherwise)
+        return f.When(self._test(condition), [], then, otherwise)
+
+    def _test(self, condition: Node) -> Expr:
+        parts = children(condition)
+        if condition.type == "parenthesized_expression" and parts:
+            return self._test(parts[0])
+        if condition.type in ("not_operator", "boolean_operator"):
+            return f.Test(text(condition.child_by_field_name("operator")) or "not", list(map(self._test, parts)))
+        if condition.type == "comparison_operator" and [each.type for each in parts] == ["identifier", "none"]:
+            test = f.Test("is None", [self.read(parts[0])])
+            return test if text(condition.child(1)) in ("is", "==") else f.Test("not", [test])
+        return self.read(condition)
 
     def on_for_statement(self, node: Node) -> Expr:
         body = node.child_by_field_name("body")
@@ -182,7 +191,9 @@ class Python(Reader):
             name = text(target.child_by_field_name("attribute"))
             return f.Assign(self.field(target, "object"), name, value, line(target))
         if target.type == "subscript":
-            return block([self.read(target), value])
+            held = self.field(target, "value")  # changing `row.options[key]` changes the row
+            changed = f.Assign(held.of, held.name, held, line(target)) if isinstance(held, f.Member) else NOTHING
+            return block([self.read(target), value, changed])
         whole = f"${target.start_byte}"
         parts = (
             self._bind(part, f.Index(f.Name(whole), [f.Text(str(at))]), maybe)

@@ -1,15 +1,18 @@
 """Functions that are handed to others, and what those pass to them."""
 
+import re
 from typing import TYPE_CHECKING
 
 from grantline.connectors.graph.resolver.framework import Site
 from grantline.connectors.graph.resolver.values import (
     MAX_OPTIONS,
+    UNKNOWN,
     Arguments,
     Class,
     Either,
     Frame,
     Function,
+    Instance,
     Items,
     Module,
     Opaque,
@@ -43,7 +46,13 @@ _INSPECT = frozenset(
         "Depends",
         "Security",
         "useMutation",
+        "add_job",
+        "enqueue",
     )
+)
+_RUN_WITH_THE_REST = frozenset(("add_task", "run_in_threadpool", "to_thread", "run_in_executor", "submit", "partial"))
+_JAVA_CALLBACKS = re.compile(
+    r"Runnable|Callable|Thread|TimerTask|Supplier|(?:Bi)?(?:Consumer|Function)|Specification|\w*(?:Listener|Callback)"
 )
 
 
@@ -82,15 +91,43 @@ class Callbacks:
             return receiver.items[: MAX_OPTIONS * (4 if site.frame.function is None else 1)]
         if site.name.endswith("ransaction") and receiver:
             return [receiver]
-        return [*instances(receiver)[:1]]
+        first = site.arguments.get(0)  # as in `forEach(rows, …)`
+        return [*(instances(receiver) or instances(first if type(first) is Opaque else None))[:1]]
 
     def hand_over(self, site: Site) -> None:
         """A function that is handed over will be called. It is read when its frame ends, and all its names are set."""
-        frame = site.frame
+        frame, language = site.frame, site.frame.module.source.language
+        if site.name in _RUN_WITH_THE_REST and language == "python" and self._run_with_the_rest(site):
+            return
         for argument in site.arguments.all if site.name not in _INSPECT else ():
-            if type(argument) is not str and (found := self.within(argument, frame)):
+            if type(argument) is Instance:
+                if language == "java" and type(site.callee) is Opaque:
+                    frame.callbacks += [(each, [], site.line) for each in self._overrides(argument)]
+            elif type(argument) is not str and (found := self.within(argument, frame)):
                 elements = self.elements(site) if isinstance(site.callee, Opaque) and type(argument) is Function else []
                 frame.callbacks += [(each, elements, site.line) for each in found]
+
+    def _run_with_the_rest(self, site: Site) -> bool:
+        """Of `add_task(function, *arguments)` and its like."""
+        given = site.arguments
+        for at, function in enumerate(given.positional[:2]):
+            if type(function) is Function:
+                more = {"": UNKNOWN} if site.name == "partial" else {}
+                rest = Arguments(given.positional[at + 1 :], given.keywords | more, site.frame, site.line)
+                site.frame.calls.setdefault(self._program.enter(function, rest), site.line)
+                return True
+        return False
+
+    def _overrides(self, instance: Instance) -> list[Function]:
+        """The methods of an object that a library calls back, such as a task or a listener."""
+        if not any(_JAVA_CALLBACKS.fullmatch(base.name) for base in self._classes.library_bases(instance)):
+            return []
+        return [
+            each
+            for each in self._program.methods_of(instance.cls)
+            if self._program.decorator(each.fact.decorators, each.scope, "Override")
+            or each.fact.name in ("run", "call")
+        ]
 
     def within(self, value: Value, frame: Frame) -> list[Function]:
         """Another module's object, such as a whole API, is not a set of callbacks."""

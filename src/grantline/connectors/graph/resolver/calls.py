@@ -86,6 +86,8 @@ class Calls:
                 if not made and len(cls.instances) < _MAX_OBJECTS and self._sets_apart(constructors[0], arguments):
                     made = cls.instances["made", given] = Instance(cls, [], arguments=arguments)
                 instance = made or instance
+        for framework in self._program.hooks(arguments.frame, "created"):
+            instance = framework.created(instance, arguments)
         if constructors:
             instance.constructed = True
             entered.append(self._program.enter(self._classes.methods(instance, f.CONSTRUCTOR)[0], arguments))

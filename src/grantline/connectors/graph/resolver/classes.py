@@ -1,5 +1,6 @@
 """Classes, their ancestors and implementations, and what a declared type says of a value."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 _TRANSPARENT = frozenset(("Annotated", "Promise", "Mapped", "Awaitable", "Partial", "Readonly", "Final", "ClassVar"))
 _UNTYPED = frozenset(("", "Object", "Any", "any", "var", "object"))
 _MAX_ANCESTORS = 32
+UNFIT = -2
 
 
 class Classes:
@@ -76,13 +78,14 @@ class Classes:
             given = arguments[at] if at < len(arguments) else UNKNOWN
             body.names[parameter.name] = UNKNOWN
             body.names[parameter.name] = self._program.value(parameter.type, header) if given is UNKNOWN else given
-        for written in cls.fact.bases:
+        metaclass = cls.fact.keywords.get("metaclass")  # its members are the class's
+        for written in (*cls.fact.bases, metaclass) if metaclass else cls.fact.bases:
             match base := self._program.value(written, header):
                 case Class():
                     self._inherit(instance, lineage, base, [])
                 case Opaque(of=Class() as generic, arguments=Arguments() as given_types):
                     self._inherit(instance, lineage, generic, given_types.positional)
-                case Opaque():
+                case Opaque() if written is not metaclass:
                     instance.library_bases.append(base)
 
     def library_bases(self, of: Instance | Class) -> list[Opaque]:
@@ -92,6 +95,9 @@ class Classes:
 
     def extends(self, of: Instance | Class, *names: str) -> Opaque | None:
         return next((base for base in self.library_bases(of) if base.name in names), None)
+
+    def is_a(self, instance: Instance, cls: Class) -> bool:
+        return instance.cls is cls or any(body.cls is cls for body in self.lineage(instance))
 
     def methods(self, instance: Instance, name: str, after: Class | None = None) -> list[Function]:
         """Nearest first. `after` skips to the ancestors of a class, as `super` does."""
@@ -206,6 +212,16 @@ class Classes:
         if isinstance(value, Either | Items) and any(type(each) is not Opaque for each in _contents(value)):
             return value
         declared = self.of_type(self._program.value(written, scope), scope)
+        if (
+            type(value) is Opaque
+            and value.holds
+            and (held := instances(declared))
+            and self._says_more(value.holds, held)
+        ):
+            if type(declared) is not Opaque:
+                return value.holds
+            is_plain = scope.module.source.language == "java" and type(value.of) is not Instance
+            return Opaque(declared.name, None, None, declared.library, value.holds) if is_plain else value
         if not isinstance(declared, Opaque) or declared.holds:
             if isinstance(value, Opaque) and isinstance(declared, Opaque) and value.arguments and value.library:
                 value.holds = value.holds or declared.holds
@@ -217,6 +233,13 @@ class Classes:
             return value
         return value if declared.name in _UNTYPED else declared
 
+    def _says_more(self, found: Instance, declared: list[Instance]) -> bool:
+        return any(
+            (self.is_a(found, each.cls) and (found.type_arguments or not each.type_arguments))
+            or self.extends(each, "Protocol")
+            for each in declared
+        )
+
     def of_type(self, written: Value, scope: Frame, depth: int = 5) -> Value:
         match written:
             case _ if not depth:
@@ -225,8 +248,11 @@ class Classes:
                 return self.instance(written)
             case Either(alternatives):
                 return either(self.of_type(each, scope, depth - 1) for each in alternatives)
-            case str() if written.isidentifier():
-                return self.of_type(self.named(written, scope) or UNKNOWN, scope, depth - 1)
+            case str():  # a type in quotes
+                named = (self.named(name, scope) for name in reversed(re.findall(r"\b[A-Z]\w*", written[:200])))
+                inner_type = self.of_type(next(filter(None, named), UNKNOWN), scope, depth - 1)
+                is_many = isinstance(inner_type, Instance) and re.match(r"(?i)(?:list|set|sequence)\[", written)
+                return Opaque("list", None, None, BUILT_IN, instances(inner_type)[0]) if is_many else inner_type
             case Opaque(of=Class() as generic, arguments=Arguments() as given):
                 return self.instance(generic, given.positional)
             case Opaque(name="TypeVar", arguments=Arguments() as given):
@@ -235,6 +261,9 @@ class Classes:
                 if name in ("Type", "type", "Class"):
                     return first if isinstance(first, Class) else UNKNOWN
                 inner = [self.of_type(each, scope, depth - 1) for each in given_types]
+                if name == "Annotated" and type(provided := given_types[-1]) is Opaque and provided.holds:
+                    declared = instances(inner[0])  # a dependency knows what it gives
+                    return provided.holds if declared and self._says_more(provided.holds, declared) else inner[0]
                 if name in _TRANSPARENT or (name in ("Optional", "Union") and written.library.startswith("typing")):
                     return either(inner) if name == "Union" else inner[0]
                 held = [each for value in inner for each in instances(value)]
@@ -252,15 +281,13 @@ class Classes:
         if wanted is UNKNOWN or (isinstance(wanted, Opaque) and wanted.name in _UNTYPED):
             return 0
         if isinstance(given, Instance):
-            if isinstance(wanted, Instance):
-                return (
-                    2
-                    if given.cls is wanted.cls
-                    else 1
-                    if any(body.cls is wanted.cls for body in self.lineage(given))
-                    else -2
-                )
-            return 1 if isinstance(wanted, Opaque) and self.extends(given, wanted.name) else -1
+            if not isinstance(wanted, Instance):
+                return 1 if isinstance(wanted, Opaque) and self.extends(given, wanted.name) else -1
+            if self.is_a(given, wanted.cls):
+                return 1 + (given.cls is wanted.cls)
+            return -1 if self.is_a(wanted, given.cls) or given.cls.fact.abstract else UNFIT
+        if isinstance(given, Opaque) and "Wrapper" in getattr(given.origin, "name", ""):  # MyBatis-Plus's conditions
+            return 2 if "Wrapper" in getattr(getattr(wanted, "cls", wanted), "name", "") else UNFIT
         name = (
             "String" if isinstance(given, str) else given.name if isinstance(given, Opaque) and given.of is None else ""
         )

@@ -11,6 +11,7 @@ from grantline.connectors.graph.resolver.values import (
     BUILT_IN,
     FLAGS,
     HOLE,
+    OMITTED,
     UNKNOWN,
     Arguments,
     Class,
@@ -52,6 +53,10 @@ class Expressions:
         for name, written in call.keywords.items():
             value = self.value(written, frame)
             keywords |= value.entries if not name and isinstance(value, Record) else {name: value}
+            if not name and written != f.Name("kwargs"):
+                keywords[""] = UNKNOWN  # it may hold more than was seen
+        if call.arguments and type(call.arguments[-1]) is f.Spread and frame.module.source.language == "python":
+            keywords[""] = UNKNOWN
         return Arguments(self._elements(call.arguments, frame), keywords, frame, call.line)
 
     def _elements(self, written: list[f.Expr], frame: Frame) -> list[Value]:
@@ -183,32 +188,67 @@ class Expressions:
         return UNKNOWN
 
     def _when(self, when: f.When, frame: Frame) -> Value:
-        subject = self.value(when.subject, frame)
-        is_parameter = (
-            frame.function and any(when.subject == f.Name(each.name) for each in frame.function.parameters)
-            if subject in FLAGS.values()
-            else False
-        )
-        if is_parameter or (when.among and isinstance(subject, str)):
-            return self.value(when.then if subject in when.among or subject is FLAGS["True"] else when.otherwise, frame)
-        both = [self.value(when.then, frame), self.value(when.otherwise, frame)]
-        return either(both) if frame.module.source.language == "script" else UNKNOWN
+        if when.among:
+            subject = self.value(when.subject, frame)
+            holds = subject in when.among if isinstance(subject, str) else None
+        else:
+            holds = self._truth(when.subject, frame)
+        if holds is not None:
+            return self.value(when.then if holds else when.otherwise, frame)
+        both = (self.value(when.then, frame), self.value(when.otherwise, frame))
+        return either(each for each in both if each is not _RETURNED)
+
+    def _truth(self, condition: f.Expr, frame: Frame) -> bool | None:
+        """None unless the flags that the function was given decide it."""
+        if type(condition) is not f.Test:
+            value = self.value(condition, frame)
+            return value is FLAGS["True"] if value in FLAGS.values() and _is_parameter(condition, frame) else None
+        if condition.operator == "is None":
+            given = self._truth(condition.parts[0], frame)
+            return None if given is None else self.value(condition.parts[0], frame) is OMITTED
+        if condition.operator == "not":
+            given = self._truth(condition.parts[0], frame)
+            return None if given is None else not given
+        deciding, known = condition.operator == "or", True
+        for part in condition.parts:
+            if (given := self._truth(part, frame)) is deciding:
+                return deciding
+            known = known and given is not None
+        return not deciding if known else None
+
+    def _test(self, test: f.Test, frame: Frame) -> Value:
+        self._truth(test, frame)
+        return UNKNOWN
+
+    def _reference(self, reference: f.Reference, frame: Frame) -> Value:
+        method = self._member(reference.method, frame)
+        is_plain = type(method) is Function and len(method.overloads) == 1
+        takes_one = type(method) is not Function or any(len(each.parameters) == 1 for each in method.overloads)
+        return Function([reference.call], frame) if takes_one and not is_plain else method
 
     def _bind(self, bind: f.Bind, frame: Frame) -> Value:
         value, scope = self.value(bind.value, frame), frame
+        if frame.module.source.language == "java" and type(bind.value) is not f.Cast:
+            self._set_bare_field(bind.name, value, frame)
         if bind.maybe:
             scope = next((each for each in frame.scopes() if bind.name in each.names and not each.cls), frame)
             scope = frame if frame.module.source.language == "python" else scope
             earlier = scope.names.get(bind.name)
             if earlier is not None and type(value) is not Class:
-                value = (
-                    either([value, earlier]) if type(earlier) is not Instance or type(value) is Instance else earlier
-                )
+                keeps = type(earlier) is Instance and not instances(value)
+                value = earlier if keeps else either([value, earlier])
         scope.names[bind.name] = value
         return value
 
+    def _set_bare_field(self, name: str, value: Value, frame: Frame) -> None:
+        this = frame.parent.this if frame.parent and frame.function else None
+        if type(this) is Instance and frame.function and name not in frame.names:
+            for framework in self._program.hooks(frame, "assigned"):
+                framework.assigned(this, name, value, frame, frame.function.line)
+
     def _assign(self, assign: f.Assign, frame: Frame) -> Value:
         target, value, name = self.value(assign.of, frame), self.value(assign.value, frame), assign.name
+        value = UNKNOWN if value is OMITTED else value
         if name.startswith("["):  # as in a loop that copies options
             key = self._computed_key(name, frame)
             if isinstance(target, Record) and target.frame is frame and key != name and value is not UNKNOWN:
@@ -288,3 +328,7 @@ class Expressions:
 
     def _class(self, fact: f.Class, frame: Frame) -> Value:
         return self._classes.define(fact, frame)
+
+
+def _is_parameter(written: f.Expr, frame: Frame) -> bool:
+    return frame.function is not None and any(written == f.Name(each.name) for each in frame.function.parameters)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
-from grantline.connectors.graph.resolver.values import Arguments, Frame, Function, Record, Value
+from grantline.connectors.graph.resolver.values import Arguments, Frame, Function, Instance, Record, Value
 
 if TYPE_CHECKING:
     from grantline.connectors.graph.resolver.program import Program
@@ -42,6 +42,10 @@ class Framework:
 
     def called(self, site: Site, entered: list[Frame], result: Value) -> None:
         """After any call, with the frames that it entered."""
+
+    def created(self, instance: Instance, arguments: Arguments) -> Instance:
+        """An object is made. Returns the one that stands for it."""
+        return instance
 
     def entered(self, frame: Frame, function: Function) -> None:
         """A method without a body has been called."""

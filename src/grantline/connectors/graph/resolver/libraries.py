@@ -18,6 +18,7 @@ from grantline.connectors.graph.resolver.values import (
     either,
     instances,
     options,
+    texts,
 )
 
 if TYPE_CHECKING:
@@ -27,7 +28,29 @@ if TYPE_CHECKING:
 _GIVE_RESULT = frozenset(("useMemo", "computed", "then", "map", "flatMap", "transaction", "$transaction", "execute"))
 
 _KEEP_CONTENTS = frozenset(
-    ("list", "sorted", "reversed", "next", "iter", "set", "ofNullable", "of", "ArrayList", "requireNonNull")
+    (
+        "list",
+        "tuple",
+        "sorted",
+        "reversed",
+        "next",
+        "iter",
+        "set",
+        "max",
+        "min",
+        "choice",
+        "enumerate",
+        "ofNullable",
+        "of",
+        "ArrayList",
+        "HashSet",
+        "LinkedHashSet",
+        "requireNonNull",
+        "stream",
+        "copyOf",
+        "newArrayList",
+        "unmodifiableList",
+    )
 )
 
 _GIVE_INSTANCE = frozenset(
@@ -66,6 +89,8 @@ class Libraries:
             return Items(
                 [Items(list(pair)) if callee.name == "items" else pair[1] for pair in receiver.entries.items()]
             )
+        elif callee.library and (found := self._by_name(callee.name, site)) is not None:
+            return found
         elif callee.library and (built := strings.library_function(callee, arguments)) is not None:
             return built
         exact = site if site.callee is callee else Site(site.name, site.receiver, callee, arguments, site.markup)
@@ -84,6 +109,8 @@ class Libraries:
             if not isinstance(result, Opaque | Instance) and "ap" not in callee.name:
                 return result
             holds = next(iter(instances(result)), None)
+        elif callee.name == "map" and (mapped := instances(arguments.get(0))):  # `map(Order::getBuyer)`
+            holds = mapped[0]
         elif callee.library and not holds:
             given_types = (self._classes.instance(each) for each in arguments.positional if type(each) is Class)
             passed = instances(arguments.get(0)) if callee.name in _KEEP_CONTENTS else ()
@@ -91,3 +118,12 @@ class Libraries:
         if callee.arguments:
             return Opaque("", callee, arguments, callee.library, holds)
         return Opaque(callee.name, receiver, arguments, callee.library, holds)
+
+    def _by_name(self, name: str, site: Site) -> Value | None:
+        """Python's ways to reach what a text names."""
+        program, given = self._program, site.arguments
+        if name == "getattr" and (names := [each for each in texts(given.get(1)) if each.isidentifier()]):
+            return either(program.member(given.positional[0], each, site.frame, site.line) for each in names)
+        if name == "import_module" and (path := given.text(0)):
+            return either(program.modules.matching(site.frame.module, path))
+        return None

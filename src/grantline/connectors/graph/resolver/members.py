@@ -22,8 +22,14 @@ from grantline.connectors.graph.resolver.values import (
 if TYPE_CHECKING:
     from grantline.connectors.graph.resolver.program import Program
 
-_PROPERTIES = (f.Name("property"), f.Name("cached_property"), f.Name("declared_attr"))
+_PAGES = frozenset(("getContent", "getRecords", "getList"))
 _OF_ANY_RECORD = frozenset(("get", "items", "values"))
+
+
+def _makes_property(decorator: f.Expr) -> bool:
+    named = decorator.callee if type(decorator) is f.Call else decorator
+    name = named.id if type(named) is f.Name else named.name if type(named) is f.Member else ""
+    return name.endswith(("property", "declared_attr"))
 
 
 class Members:
@@ -85,7 +91,7 @@ class Members:
             return found
         if not (methods := self._classes.methods(instance, name)):
             return self._accessor(instance, name) if java else self._classes.field(instance, name)
-        if any(each in _PROPERTIES for each in methods[0].fact.decorators):
+        if any(map(_makes_property, methods[0].fact.decorators)):
             frame.calls.setdefault(entered := self._program.enter(methods[0]), line)
             return self._program.result(entered)
         return methods[0]
@@ -108,10 +114,12 @@ class Members:
             )  # a library's fluent method
         if not isinstance(instance, Instance):
             return None
-        if chosen := self._program.readings.choose(self._classes.methods(instance, name, after), arguments):
+        methods = self._classes.methods(instance, name, after)
+        or_library = bool(methods) and any(base.arguments for base in self._classes.library_bases(instance))
+        if methods and (chosen := self._program.readings.choose(methods, arguments, or_library)):
             return chosen
         if held is not receiver:
-            accessor = self._accessor(instance, name) if name.startswith("get") else None
+            accessor = self._accessor(instance, name) if name.startswith("get") and name not in _PAGES else None
             return accessor or Opaque(name, receiver, None, getattr(receiver, "library", ""), instance)
         if instance.cls.fact.abstract and not after:  # they may override a method that a library declares
             overrides = (self._classes.methods(each, name) for each in self._classes.implementations(instance))

@@ -11,7 +11,7 @@ from typing import Any
 
 from grantline.connectors.graph.languages import facts as f
 from grantline.connectors.graph.resolver import bundlers
-from grantline.connectors.graph.resolver.values import Module
+from grantline.connectors.graph.resolver.values import HOLE, Module
 
 _SCRIPT_ENDINGS = [
     f"{index}.{suffix}" for index in ("", "/index") for suffix in ("ts", "tsx", "js", "jsx", "vue", "mjs", "cjs")
@@ -93,7 +93,10 @@ class Modules:
                 elif isinstance(step, f.Function):
                     self.go_methods(module, step.owner).setdefault(step.name, []).append((module, step))
         elif bundlers.SETTINGS.fullmatch(name):
-            self._aliases[module.repo, module.folder] |= bundlers.aliases(source.body)
+            root = self.application(module).partition(":")[2]  # older projects keep these in `build/`
+            self._aliases[module.repo, root if module.folder.endswith(("build", "config")) else module.folder] |= (
+                bundlers.aliases(source.body)
+            )
         elif name == "go.mod" and (found := re.search(r"^module\s+(\S+)", source.text, re.MULTILINE)):
             self._go_roots[found[1]] = module
         elif name == "package.json" and isinstance(
@@ -110,6 +113,14 @@ class Modules:
             case "go":
                 return self._go_package(importer, name)
         return self._scripts(importer.repo, importer.folder, name)
+
+    def matching(self, importer: Module, name: str) -> list[Module]:
+        """The Python modules that a name may stand for, where part of it is not known."""
+        if HOLE not in name:
+            return list(filter(None, [self._python_module(importer, name)]))
+        pattern = re.compile(re.escape(name).replace(HOLE, r"\w+"))
+        names = filter(pattern.fullmatch, self._python) if name.strip(HOLE + ".") else ()
+        return list(filter(None, (self._python_module(importer, each) for each in names)))
 
     def sibling(self, module: Module, name: str) -> Module | None:
         """The file of the same package that declares a name, in languages where that needs no import."""

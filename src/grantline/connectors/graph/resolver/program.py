@@ -25,7 +25,7 @@ from grantline.connectors.graph.resolver.values import (
 
 F = TypeVar("F", bound=Framework)
 
-_HOOKS = ("library_call", "called", "entered", "member", "assigned", "record", "global_name")
+_HOOKS = ("library_call", "called", "created", "entered", "member", "assigned", "record", "global_name")
 
 
 class Decorator(NamedTuple):

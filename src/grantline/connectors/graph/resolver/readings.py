@@ -11,9 +11,11 @@ from typing import TYPE_CHECKING
 
 from grantline.connectors.graph.languages import facts as f
 from grantline.connectors.graph.languages import literals
+from grantline.connectors.graph.resolver.classes import UNFIT
 from grantline.connectors.graph.resolver.values import (
     FLAGS,
     MAX_OPTIONS,
+    OMITTED,
     UNKNOWN,
     Arguments,
     Class,
@@ -36,6 +38,7 @@ if TYPE_CHECKING:
 
 _MAX_VARIANTS, _PATIENCE, _MAX_NESTING = 4000, 6, 12
 _MANY_FUNCTIONS, _MAX_REPEATS = 150, 2000  # past both, a module is a bundled library, and is read coarsely
+_NONE = f.Name("None")
 
 
 @dataclass(slots=True)
@@ -67,6 +70,8 @@ def bound(fact: f.Function, arguments: Arguments) -> dict[str, Value]:
             given[parameter.name] = value
         elif isinstance(parameter.value, f.Name) and parameter.value.id in FLAGS and "" not in arguments.keywords:
             given[parameter.name] = FLAGS[parameter.value.id]
+        elif parameter.value == _NONE and "" not in arguments.keywords:
+            given[parameter.name] = OMITTED
     return given
 
 
@@ -88,8 +93,8 @@ class Readings:
         frames = history.frames.values() if history and len(history.frames) < MAX_OPTIONS else ()
         return [each for each in frames if each.parent is function.scope]
 
-    def choose(self, candidates: list[Function], arguments: Arguments) -> Function | None:
-        """The overload that suits these arguments best."""
+    def choose(self, candidates: list[Function], arguments: Arguments, or_library: bool = False) -> Function | None:
+        """The overload that suits these arguments best. `or_library` says that a library may declare a better one."""
         count = len(arguments.positional)
         fitting = [
             (fact, function)
@@ -106,6 +111,11 @@ class Readings:
         if not fitting:
             return None
         fact, function = max(fitting, key=suitability) if len(fitting) > 1 else fitting[0]
+        if or_library and count:
+            pairs = zip(arguments.positional, fact.parameters, strict=False)
+            worst = min(self._classes.fits(value, parameter, function.scope) for value, parameter in pairs)
+            if worst <= UNFIT or (worst <= 0 and fact is arguments.frame.function):
+                return None
         return Function([fact], function.scope, function.this)
 
     def enter(self, function: Function, arguments: Arguments | None = None, insist: bool = False) -> Frame:
@@ -156,7 +166,8 @@ class Readings:
                 default = parameter.value and value is None
                 value = program.value(parameter.value, frame) if default else Opaque(parameter.name)
                 value = Opaque(parameter.name) if isinstance(value, Opaque) and not value.arguments else value
-            frame.names[parameter.name] = self._classes.typed(value, parameter.type, frame)
+            is_flag = type(value) is Opaque and FLAGS.get(value.name) is value
+            frame.names[parameter.name] = value if is_flag else self._classes.typed(value, parameter.type, frame)
         if fact.body is None:
             self._run_implementations(frame, function, [frame.names[each.name] for each in fact.parameters])
         else:
@@ -166,7 +177,10 @@ class Readings:
     def _run_implementations(self, frame: Frame, function: Function, given: list[Value]) -> None:
         this, fact = function.this or function.scope.this, function.fact
         arguments = Arguments(given, {}, frame, fact.line)
-        for instance in self._classes.implementations(this) if isinstance(this, Instance) else ():
+        found = self._classes.implementations(this) if isinstance(this, Instance) else []
+        if not found and (owner := function.scope.cls) and owner.fact.abstract and not owner.fact.type_parameters:
+            found = self._classes.implementations(self._classes.instance(owner))  # a repository's own fragment
+        for instance in found:
             candidates = self._classes.methods(instance, fact.name)
             chosen = self.choose(candidates, arguments) if len(candidates) > 1 else None
             if (chosen := chosen or next(iter(candidates), None)) and chosen.fact.body is not None:

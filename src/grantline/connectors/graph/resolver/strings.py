@@ -116,7 +116,9 @@ def library_function(callee: Opaque, arguments: Arguments) -> Value | None:
         return first
     if name in ("getenv", "get") and owner in ("os", "environ") and isinstance(arguments.get(1), str):
         return given[1]
-    if name == "Field" and isinstance(default := arguments.get(0, "default"), str):
+    if name in ("Field", "config") and isinstance(
+        default := arguments.get(0 if name == "Field" else None, "default"), str
+    ):
         return default
     return None
 

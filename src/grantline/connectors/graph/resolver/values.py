@@ -1,6 +1,7 @@
 """What an expression may stand for. A string is a `str`, with `HOLE` wherever its text is not known."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -97,6 +98,8 @@ class Instance:
     constructed: bool = False
     arguments: "Arguments | None" = None
     """Of the call that made it, if it stands for that one object."""
+    origin: str = ""
+    """Where a framework knows it to come from, such as a database."""
 
 
 @dataclass(eq=False, repr=False, slots=True)
@@ -171,8 +174,10 @@ class Opaque:
 Value: TypeAlias = str | Module | Function | Class | Instance | Record | Items | Either | Opaque
 
 UNKNOWN = Opaque("")
-FLAGS = {name: Opaque(name) for name in ("True", "False")}
+FLAGS = {name: Opaque(name) for name in ("True", "False", "$omitted")}
 """Python's, whose functions often take one that chooses what they do."""
+OMITTED = FLAGS["$omitted"]
+"""A parameter whose default is `None`, and that the caller left out."""
 
 
 def options(value: Value | None) -> list[Value]:
@@ -216,6 +221,18 @@ def instances(value: Value | None) -> list[Instance]:
     """Those that it is or holds."""
     found = (each.holds if type(each) is Opaque else each for each in flatten(value))
     return [each for each in found if type(each) is Instance]
+
+
+def walk(starts: Iterable[Frame], follows: Callable[[Frame, Frame], bool] | None = None) -> dict[Frame, Frame | None]:
+    """Every frame that is reached, nearest first, with the one that calls it."""
+    reached: dict[Frame, Frame | None] = dict.fromkeys(starts)
+    waiting = deque(reached)
+    while waiting:
+        for callee in (frame := waiting.popleft()).calls:
+            if callee not in reached and (not follows or follows(frame, callee)):
+                reached[callee] = frame
+                waiting.append(callee)
+    return reached
 
 
 def words(value: Value | None) -> list[str]:

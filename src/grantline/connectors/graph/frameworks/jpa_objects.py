@@ -1,0 +1,148 @@
+"""What using an entity does with no query in sight: lazy relations are loaded, and changes are stored."""
+
+import re
+from collections import defaultdict
+from functools import cached_property
+
+from grantline.connectors.graph.frameworks.findings import Access, Route, add
+from grantline.connectors.graph.frameworks.jpa import Jpa
+from grantline.connectors.graph.frameworks.jpa_entities import NEW, SAVING, SENT, STORED, Entities, property_of
+from grantline.connectors.graph.frameworks.spring_settings import setting
+from grantline.connectors.graph.languages.facts import CONSTRUCTOR
+from grantline.connectors.graph.resolver.framework import Framework, Site
+from grantline.connectors.graph.resolver.program import Program
+from grantline.connectors.graph.resolver.values import (
+    Arguments,
+    Class,
+    Frame,
+    Instance,
+    Items,
+    Opaque,
+    Value,
+    instances,
+    is_true,
+    texts,
+    walk,
+    words,
+)
+
+_CHANGES = frozenset(("add", "addAll", "remove", "removeAll", "removeIf", "retainAll", "clear", "put"))
+_ANSWERS = re.compile(r"ok|success|succeed|body|data|of|put|ResponseEntity|\w*(?:Result|Response)")
+
+
+class JpaObjects(Framework):
+    languages = ("java",)
+
+    def __init__(self, program: Program) -> None:
+        super().__init__(program)
+        self._changes: list[tuple[Instance, Frame, int]] = []
+        self._answers: dict[Frame, list[Instance]] = defaultdict(list)
+
+    @cached_property
+    def entities(self) -> Entities:
+        return self.program.framework(Jpa).entities
+
+    def created(self, instance: Instance, arguments: Arguments) -> Instance:
+        if not self.entities.tables(instance.cls):
+            return instance
+        is_whole = any(self.entities.of(each) and type(each) is not Instance for each in arguments.positional)
+        return self.entities.row(instance.cls, SENT if is_whole else NEW)
+
+    def read(self, owner: Instance, name: str, frame: Frame, line: int) -> None:
+        relation = self.entities.relations(owner.cls).get(name)
+        if relation and not relation.eager and owner.origin not in (NEW, SENT):
+            self.entities.follow(owner.cls, [name], frame, line)
+
+    def change(self, owner: Instance, name: str, frame: Frame, line: int, value: Value | None = None) -> None:
+        entities = self.entities
+        if name not in self.program.classes.fields(owner) or "Transient" in entities.annotations(owner.cls, name):
+            return
+        relation = entities.relations(owner.cls).get(name)
+        is_emptied = words(value) == ["null"] or (isinstance(value, Items) and not value.items)
+        if relation and owner.origin != SENT and not is_emptied:
+            keyed = relation.many and relation.owns and not relation.link  # the other's table holds the key
+            stored = [each for each in entities.of(value) if each.origin == STORED and not relation.many]
+            cascades = relation.cascades & (SAVING | {"REMOVE"}) and not stored
+            tables = [
+                relation.link if relation.owns else None,
+                *entities.tables(relation.target if cascades or keyed else None),
+            ]
+            add(frame, tables, "write", line)
+        if owner.origin not in (NEW, SENT) and not (relation and (relation.many or not relation.owns)):
+            self._changes.append((owner, frame, line))
+
+    def member(self, of: Value, name: str, frame: Frame, line: int) -> Value | None:
+        if type(of) is Instance and frame.function and frame.parent and frame.parent.this is not of:
+            self.read(of, name, frame, line)
+        return None
+
+    def assigned(self, of: Value, name: str, value: Value, frame: Frame, line: int) -> None:
+        is_plain = frame.function and frame.function.name in (CONSTRUCTOR, f"set{name[:1].upper()}{name[1:]}")
+        for owner in self.entities.of(of) if not is_plain else ():  # a setter is seen where it is called
+            self.change(owner, name, frame, line, value)
+
+    def called(self, site: Site, entered: list[Frame], result: Value) -> None:
+        name, receiver, given, frame = site.name, site.receiver, site.arguments.positional, site.frame
+        if name in _CHANGES and type(receiver) is Opaque:
+            for owner in self.entities.of(receiver.of):
+                if (field := property_of(receiver.name)) in self.entities.relations(owner.cls):
+                    self.change(owner, field, frame, site.line)
+        elif name.startswith("get") and not given:
+            for owner in self.entities.of(receiver):
+                self.read(owner, property_of(name), frame, site.line)
+        elif name.startswith("set") and len(given) == 1:
+            for owner in self.entities.of(receiver):
+                self.change(owner, property_of(name), frame, site.line, given[0])
+        if name in ("map", "flatMap") and given and type(getter := given[0]) is Opaque and type(getter.of) is Instance:
+            self.read(next(iter(self.entities.of(receiver)), getter.of), property_of(getter.name), frame, site.line)
+        elif given and _ANSWERS.fullmatch(name):
+            self._answers[frame] += self.entities.of(Items(given))
+
+    def finish(self) -> None:
+        self._store_changes()
+        for route in self.program.findings:
+            if isinstance(route, Route) and route.module.source.language == "java":
+                self._respond(route)
+
+    def _store_changes(self) -> None:
+        """A transaction stores what it changes in the entities that it has loaded, with no call to `save`."""
+        if not self._changes:
+            return
+        java = (each for each in self.program.frames if each.module.source.language == "java")
+        within = walk(filter(self._begins_transaction, java))
+        for owner, frame, line in self._changes:
+            tables = self.entities.tables(owner.cls)
+            nearby = (frame, *frame.calls, *(inner for each in frame.calls for inner in each.calls))
+            reads = (
+                each for near in nearby for each in near.facts if type(each) is Access and each.operation == "read"
+            )
+            if frame in within and (owner.origin == STORED or any(each.table in tables for each in reads)):
+                add(frame, tables, "write", line)
+
+    def _begins_transaction(self, frame: Frame) -> bool:
+        if not (frame.function and frame.parent and (cls := frame.parent.cls)):
+            return False
+        found = self.program.decorator(frame.function.decorators + cls.fact.decorators, frame.parent, "Transactional")
+        return found is not None and not is_true(found.get(None, "readOnly"))
+
+    def _respond(self, route: Route) -> None:
+        """An entity that a handler answers with is written out whole, while its session is still open."""
+        for frame in route.frames:
+            rows = [each for each in (*instances(frame.result), *self._answers[frame]) if each.origin == STORED]
+            if rows and setting(self.program, "spring.jpa.open-in-view", route.module) != "false":
+                for row in rows:
+                    self._serialise(row.cls, [], frame, route.line, set())
+
+    def _serialise(self, cls: Class | None, ignored: list[str], frame: Frame, line: int, seen: set[Class]) -> None:
+        if not cls or cls in seen:
+            return
+        seen.add(cls)
+        by_class = self.program.decorator(cls.fact.decorators, cls.scope, "JsonIgnoreProperties")
+        ignored = ignored + texts(by_class.get(0, "value") if by_class else None)
+        for name in self.entities.relations(cls):
+            marks = self.entities.annotations(cls, name)
+            hidden = "JsonIgnore" in marks or "JsonBackReference" in marks
+            write_only = "JsonProperty" in marks and words(marks["JsonProperty"].get(None, "access")) == ["WRITE_ONLY"]
+            if name not in ignored and not hidden and not write_only:
+                inner = texts(marks["JsonIgnoreProperties"].get(0, "value")) if "JsonIgnoreProperties" in marks else []
+                self._serialise(self.entities.follow(cls, [name], frame, line), inner, frame, line, seen)

@@ -1,0 +1,72 @@
+"""The values in a Spring application's own settings files."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+
+import yaml
+
+from grantline.connectors.graph.resolver.modules import closeness
+from grantline.connectors.graph.resolver.program import Program
+from grantline.connectors.graph.resolver.values import HOLE, Module
+
+_FILE = re.compile(r"(?:^|/)application([\w-]*)\.(?:ya?ml|properties)$")
+_PLACEHOLDER = re.compile(r"\$\{([^:}]*)(?::([^}]*))?\}")
+
+
+def documents(module: Module) -> list[object]:
+    """Of a YAML file, with every value as text. Maven's `@name@` is not YAML until it is built."""
+    try:
+        text = re.sub(r"(?<=\s)@[\w.-]+@", "unknown", module.source.text)
+        return list(yaml.load_all(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)))
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        module.source.broken_at = mark.line + 1 if mark else 1
+        return []
+
+
+def _relaxed(key: str) -> str:
+    return re.sub(r"[-_]", "", key).lower()
+
+
+def _flat(value: object, key: str, seen: set[int]) -> Iterator[tuple[str, str]]:
+    if isinstance(value, str):
+        yield key[1:], value
+    elif isinstance(value, dict) and id(value) not in seen:  # an alias may repeat it without end
+        seen.add(id(value))
+        for name, inner in value.items():
+            yield from _flat(inner, f"{key}.{name}", seen)
+
+
+@cache
+def _files(program: Program) -> list[tuple[Module, str, dict[str, str]]]:
+    """Each with its profile and its values."""
+    found = []
+    for module in program.modules.all:
+        if not module.test and (named := _FILE.search(module.path)):
+            if module.path.endswith(".properties"):
+                pairs = re.findall(r"(?m)^[ \t]*([\w.-]+)[ \t]*[:=][ \t]*(.*)", module.source.text)
+            else:
+                pairs = [pair for each in reversed(documents(module)) for pair in _flat(each, "", set())]
+            found.append((module, named[1].lstrip("-"), {_relaxed(key): value.strip() for key, value in pairs}))
+    return found
+
+
+def setting(program: Program, name: str, near: Module, depth: int = 3) -> str | None:
+    """From the files nearest to a module: those of its active profile, or else the plain ones."""
+    files = _files(program)
+    nearest = max((closeness(each, near) for each, _, _ in files), default=0)
+    ours = [(profile, values) for each, profile, values in files if closeness(each, near) == nearest]
+    active = "".join(values.get("spring.profiles.active", "") for profile, values in ours if not profile)
+    active = active if any(profile and profile in active for profile, _ in ours) else "dev local"
+    chosen = [values for profile, values in ours if profile and profile in active]
+    chosen += [values for profile, values in ours if not profile]
+    found = next((values[_relaxed(name)] for values in chosen if _relaxed(name) in values), None)
+    return found and (expanded(program, found, near, depth - 1) if depth else HOLE)
+
+
+def expanded(program: Program, text: str, near: Module, depth: int = 3) -> str:
+    """With each `${key:default}` filled in."""
+    return _PLACEHOLDER.sub(
+        lambda key: setting(program, key[1], near, depth) or (HOLE if key[2] is None else key[2]), text
+    )

@@ -1,7 +1,9 @@
+import msgspec
 import pytest
 
 from tests.graph import shop
 from tests.graph.conftest import ask, route, tables
+from tests.support.project import pages
 
 
 @pytest.fixture
@@ -65,6 +67,29 @@ async def test_a_column_leads_back_to_the_pages_that_would_break(both):
             ({"table": "orders", "column": "stats"}, "`status`"),
         ):
             assert hint in (await gateway.invoke("link.trace_table", arguments)).error.message
+
+
+async def test_a_long_answer_comes_in_brief_pages_of_which_the_first_sums_up_all(mapped):
+    api = "from fastapi import FastAPI\napp = FastAPI()\n" + "".join(
+        f'@app.get("/r{n}")\ndef r{n}(db): db.execute("select a from t{n} join common on 1 = 1")\n' for n in range(30)
+    )
+    view = "<script setup>\n" + "".join(f'fetch("/r{n}");\n' for n in range(30)) + "</script>\n"
+    routes = ",".join(f'{{ path: "/v{n}", component: () => import("./V{n}.vue") }}' for n in range(8))
+    router = f'import {{ createRouter }} from "vue-router";\ncreateRouter({{ routes: [{routes}] }});\n'
+    project = mapped({"api.py": api, "router.js": router} | {f"V{n}.vue": view for n in range(8)})
+    async with project.open() as gateway:
+        by_page = await pages(gateway, "link.trace_page", {"path": "V7.vue"})
+        by_table = await pages(gateway, "link.trace_table", {"table": "common"})
+        for results in (by_page, by_table):
+            assert [item.object_id for each in results for item in each.items] == [
+                f"GET /r{n}" for n in sorted(range(30), key=str)
+            ]
+            assert all(len(msgspec.json.encode(each)) < 5500 for each in results)
+        assert all(f" t{n}" in by_page[0].notes[-1] for n in range(30))
+        assert all(f" V{n}.vue" in by_table[0].notes[-1] for n in range(8))
+        assert by_page[0].items[0].fields["pages"] == [f"V{n}.vue" for n in (0, 1, 2, 3, 7)]
+        assert all("link.trace_route gives them all" in each.notes[0] for each in by_page)
+        assert len(await ask(gateway, "link.trace_table", table="common", limit=50)) == 30
 
 
 async def test_a_log_line_or_a_stack_trace_leads_to_its_statement_author_route_and_page(both):

@@ -99,12 +99,13 @@ class LogSource(Place):
     pages: list[str]
 
 
+PAGING = Paging(default_limit=10)
 FIND_SYMBOL = Capability(
     id="graph.find_symbol",
     description="Find where a function, method or class is defined.",
     arguments=FindSymbol,
     fields=Definition,
-    paging=Paging(default_limit=10),
+    paging=PAGING,
     errors=("source_unavailable",),
     audited=("name", "path"),
 )
@@ -113,7 +114,7 @@ TRACE_CALLS = Capability(
     description="List a symbol's callers or callees, nearest first.",
     arguments=TraceCalls,
     fields=Related,
-    paging=Paging(default_limit=10),
+    paging=PAGING,
     errors=("not_found", "source_unavailable"),
     audited=("symbol", "path", "direction"),
 )
@@ -131,7 +132,7 @@ TRACE_ROUTE = Capability(
     "If `unresolved` is not empty, there may be more.",
     arguments=TraceRoute,
     fields=Chain,
-    paging=Paging(),
+    paging=PAGING,
     errors=("not_found",),
     audited=("method",),
 )
@@ -140,7 +141,7 @@ TRACE_PAGE = Capability(
     description="Every route that a front-end page calls, with its tables.",
     arguments=TracePage,
     fields=Chain,
-    paging=Paging(),
+    paging=PAGING,
     errors=("not_found",),
 )
 TRACE_TABLE = Capability(
@@ -148,7 +149,7 @@ TRACE_TABLE = Capability(
     description="Every route that touches a table or column, with its pages.",
     arguments=TraceTable,
     fields=Chain,
-    paging=Paging(),
+    paging=PAGING,
     errors=("not_found",),
     audited=("table", "column"),
 )

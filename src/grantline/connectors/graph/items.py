@@ -3,12 +3,16 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, TypeVar
 
+from msgspec.json import encode
+
 from grantline.connectors.api import Call, Found
+from grantline.connectors.graph.capabilities import PAGING
 from grantline.contract.errors import CallError
 from grantline.contract.result import Item
 
 T = TypeVar("T")
 
+_BRIEF_BYTES = 4400  # with the envelope and a cursor, under 1,500 tokens
 _MAX_LISTED = 40
 _MAX_CHOICES = 8
 
@@ -28,10 +32,23 @@ def symbol_item(place: dict[str, Any], summary: str = "", **more: Any) -> Item:
     return item("symbol", symbol_id(place), summary or f"{place['kind']} {place['name']}", place, place | more)
 
 
-def paged(rows: Sequence[T], make: Callable[[T], Item], call: Call, notes: Sequence[str] = ()) -> Found:
-    start = call.position or 0
-    end = start + call.limit
-    return Found([make(row) for row in rows[start:end]], end if end < len(rows) else None, notes=notes)
+def paged(
+    rows: Sequence[T], make: Callable[[T], Item], call: Call, notes: list[str] | None = None, overview: str = ""
+) -> Found:
+    """`make` may add to `notes`. `overview` speaks of all the rows, for a first page that lacks some of them."""
+    start, notes, items = call.position or 0, [] if notes is None else notes, list[Item]()
+    closing = [] if start else [f"There are {len(rows)} in all; a higher `limit` gives more at once.{overview}"]
+    room = _BRIEF_BYTES if call.limit <= PAGING.default_limit else call.max_bytes
+    for row in rows[start : start + call.limit]:
+        earlier_notes, made = len(notes), make(row)
+        room -= len(encode(made))
+        if items and room < len(encode(notes if start + len(items) + 1 == len(rows) else notes + closing)):
+            del notes[earlier_notes:]
+            break
+        items.append(made)
+    if (end := start + len(items)) < len(rows):
+        return Found(items, end, notes=list(dict.fromkeys(notes + closing)))
+    return Found(items, notes=list(dict.fromkeys(notes)))
 
 
 def capped(values: Sequence[T], what: str, notes: list[str], most: int = _MAX_LISTED) -> list[T]:

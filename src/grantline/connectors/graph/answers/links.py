@@ -1,7 +1,10 @@
 """`link.trace_route`, `link.trace_page` and `link.trace_table`."""
 
 from collections.abc import Callable
+from itertools import accumulate
 from typing import Any
+
+from msgspec.structs import replace
 
 from grantline.connectors.api import Call, Found
 from grantline.connectors.graph.addresses import fit, segments
@@ -14,6 +17,7 @@ from grantline.contract.result import Item
 
 _TABLE_HOPS = ("read", "write", "indirect")
 _MAX_HOPS, _MAX_PAGES, _MAX_UNRESOLVED = 60, 150, 8
+_MAX_OTHER_PAGES, _MAX_IN_OVERVIEW = 4, 1500
 
 
 def _tables(chain: Chain, kind: str) -> list[str]:
@@ -35,6 +39,17 @@ def _hops(index: Index, chain: Chain, requests: list[Hop], shows: Callable[[Hop]
         places[at] = len(listed) if shows(hop) else places[hop.after]
         listed += [written(hop, places[hop.after])] * shows(hop)
     return listed
+
+
+def _overview(lists: dict[str, set[str]]) -> str:
+    """Lets the first page answer the question, though it has room for only some of the routes."""
+    parts = []
+    for heading, names in lists.items():
+        lengths = accumulate(len(name) + len(", ") for name in sorted(names))
+        listed = sorted(names)[: sum(length <= _MAX_IN_OVERVIEW for length in lengths)]
+        more = [f"and {len(names) - len(listed)} more"] * (len(listed) < len(names))
+        parts += [f" {heading}: {', '.join(listed + more)}."] * bool(names)
+    return "".join(parts)
 
 
 def _item(index: Index, chain: Chain, hops: list[dict[str, Any]], notes: list[str]) -> Item:
@@ -141,11 +156,21 @@ def trace_page(index: Index, arguments: TracePage, call: Call) -> Found:
         return [hop for at, hop in enumerate(chain.requests) if at in reached or hop.file in files]
 
     def described(chain: Chain) -> Item:
-        return _item(
-            index, chain, _hops(index, chain, requests(chain), lambda hop: hop.kind in ("read", "write")), notes
-        )
+        hops = _hops(index, chain, requests(chain), lambda hop: hop.kind in ("read", "write"))
+        others = sorted(chain.pages.keys() - files, key=index.path)
+        if left_out := set(others[_MAX_OTHER_PAGES:]):  # a route that signs in may have every page
+            notes.append(f"`pages` names at most {_MAX_OTHER_PAGES} other pages. link.trace_route gives them all.")
+            chain = replace(chain, pages={file: at for file, at in chain.pages.items() if file not in left_out})
+        return _item(index, chain, hops, notes)
 
-    return paged([chain for chain in index.map.chains if requests(chain)], described, call, notes)
+    found = [chain for chain in index.map.chains if requests(chain)]
+    headings = ("Together they read", "They write", "They touch indirectly")
+    lists = {
+        heading: {table for chain in found for table in _tables(chain, kind)}
+        for heading, kind in zip(headings, _TABLE_HOPS, strict=True)
+    }
+    blind = {f"{chain.method} {chain.path}" for chain in found if chain.unresolved}
+    return paged(found, described, call, notes, _overview(lists | {"These may touch more": blind}))
 
 
 def trace_table(index: Index, arguments: TraceTable, call: Call) -> Found:
@@ -181,4 +206,7 @@ def trace_table(index: Index, arguments: TraceTable, call: Call) -> Found:
         (chain for chain, _ in touching),
         key=lambda chain: min(order[hop.kind] for hop in filter(is_wanted, chain.hops)),
     )
-    return paged(found, lambda chain: _item(index, chain, _hops(index, chain, [], is_wanted), notes), call, notes)
+    overview = _overview({"Their pages": {index.path(page) for chain in found for page in chain.pages}})
+    return paged(
+        found, lambda chain: _item(index, chain, _hops(index, chain, [], is_wanted), notes), call, notes, overview
+    )

@@ -8,7 +8,7 @@ pytestmark = pytest.mark.parametrize("fake", [FakeZenTao], indirect=True)
 
 
 async def test_a_long_scan_is_bounded_and_continues(rig, fake, monkeypatch):
-    monkeypatch.setattr("grantline.connectors.project.zentao._SCAN_PAGE", 2)
+    monkeypatch.setattr("grantline.connectors.vendor.scanning.PAGE", 2)
     for _ in range(30):
         fake.add("shop", "Filler")
     async with rig.open() as gateway:

@@ -3,15 +3,12 @@
 import csv
 import io
 import os
-import re
 import tempfile
 from pathlib import Path
 
+from grantline.connectors.spreadsheets import inert
 from grantline.contract.errors import CallError
 from grantline.guards.redaction import Redactor
-
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-_NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?")
 
 
 def save(body: bytes, target: Path, redactor: Redactor) -> int:
@@ -21,7 +18,7 @@ def save(body: bytes, target: Path, redactor: Redactor) -> int:
         target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         # The BOM is how Excel knows UTF-8.
         with tempfile.NamedTemporaryFile("w", encoding="utf-8-sig", newline="", dir=target.parent, prefix=".") as file:
-            csv.writer(file).writerows(map(_inert, redactor.value(row)) for row in (header, *rows))
+            csv.writer(file).writerows(map(inert, redactor.value(row)) for row in (header, *rows))
             file.flush()
             os.link(file.name, target)
     except OSError:
@@ -38,7 +35,3 @@ def _table(body: bytes) -> list[list[str]]:
     if len(set(map(len, rows))) != 1:
         raise CallError("source_rejected", "The export is not one whole table of UTF-8 CSV. Try it in the source.")
     return rows
-
-
-def _inert(cell: str) -> str:
-    return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell

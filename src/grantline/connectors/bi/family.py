@@ -23,7 +23,7 @@ from grantline.connectors.bi.capabilities import (
     UpdateMetric,
 )
 from grantline.connectors.bi.objects import Chart, Metric, Table, Thing
-from grantline.connectors.vendor import Api, Response, VendorSettings, offer, receipt
+from grantline.connectors.vendor import Api, Response, VendorSettings, offer, present, receipt
 from grantline.connectors.vendor.binding import require_as_approved
 from grantline.connectors.vendor.client import Connection
 from grantline.connectors.vendor.scope import not_found
@@ -124,7 +124,7 @@ class Bi(Api[S], ABC):
 
     async def update_metric(self, asked: UpdateMetric) -> Found:
         metric = await self._metric(asked)
-        require_as_approved(self.call, self._change(metric, asked))
+        require_as_approved(self.call, self._change(metric, asked).binding)
         await self.redefine(metric, asked)
         return receipt("metric", metric.id, metric.url)
 
@@ -133,7 +133,7 @@ class Bi(Api[S], ABC):
 
     async def export_data(self, asked: QueryChart) -> Found:
         chart, query = await self._query(asked)
-        require_as_approved(self.call, self._export(chart, query))
+        require_as_approved(self.call, self._export(chart, query).binding)
         response, row_limit = await self.download(chart, query)
         if not response.headers.get("Content-Type", "").startswith("text/csv"):
             raise self.malformed()
@@ -166,8 +166,7 @@ class Bi(Api[S], ABC):
         return chart, chart.queries[asked.part - 1]
 
     def _change(self, metric: Metric, asked: UpdateMetric) -> Preview:
-        given = {"definition": asked.definition, "description": asked.description}
-        if not (after := {name: value for name, value in given.items() if value is not None}):
+        if not (after := present({"definition": asked.definition, "description": asked.description})):
             raise CallError("invalid_arguments", "Give `definition`, `description` or both.")
         if asked.definition:
             self.check_definition(asked.definition)

@@ -10,7 +10,7 @@ from grantline.connectors.api import Call, Found
 from grantline.connectors.bi.capabilities import RowsFields
 from grantline.connectors.bi.objects import Chart, Table
 from grantline.connectors.db.values import exact
-from grantline.contract.errors import CallError
+from grantline.connectors.vendor.paging import changed_between_pages
 
 _MASK_BYTES = 1024  # kept free, since the road's masks may be longer than what they hide
 
@@ -27,7 +27,7 @@ _decode = msgspec.json.Decoder(float_hook=_number).decode
 def page(call: Call, chart: Chart, table: Table) -> Found:
     start, sent = call.position or (0, None)
     if sent and sent != _mark(table, start):
-        raise CallError("conflict", "The data has changed since the previous page. Start again without a cursor.")
+        raise changed_between_pages()
     rows: list[list[Any]] = []
     item = chart.item("rows", RowsFields(columns=table.columns, rows=rows))
     room = call.max_bytes - len(msgspec.json.encode(item)) - _MASK_BYTES

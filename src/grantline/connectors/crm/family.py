@@ -85,7 +85,7 @@ class Crm(Api[S], ABC):
 
     async def update_stage(self, asked: UpdateStage) -> Found:
         opportunity, stage, preview = await self._plan_stage(asked)
-        require_as_approved(self.call, preview)
+        require_as_approved(self.call, preview.binding)
         await self.move(opportunity, stage)
         return receipt("opportunity", opportunity.item.object_id, opportunity.item.evidence_url_or_path)
 

@@ -103,9 +103,7 @@ class GitHub(Api[GitHubSettings]):
 
     def allowed(self, given: str | None) -> str:
         """A repository's name. It may be left out if there is only one."""
-        if given is None and len(self.scope.names or ()) != 1:
-            raise CallError("invalid_arguments", "Name the repository, since this resource does not have exactly one.")
-        name = (given or (self.scope.names or [])[0]).strip()
+        name = self.scope.given_or_only("repository", given)
         if not _REPOSITORY.fullmatch(name):
             raise CallError("invalid_arguments", "Write a repository as owner/name.")
         self.scope.require(name)

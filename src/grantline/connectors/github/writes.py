@@ -10,6 +10,7 @@ from grantline.connectors.github.client import GitHub, within
 from grantline.connectors.github.objects import Comment, Commit, PullRequest
 from grantline.connectors.github.reads import checks_of
 from grantline.connectors.vendor import receipt
+from grantline.connectors.vendor.binding import comment_changed
 from grantline.contract import schemas
 from grantline.contract.errors import CallError
 
@@ -42,7 +43,7 @@ async def remove_comment(github: GitHub, made: Any) -> None:
     repository, id, digest = made
     address = within(github.allowed(repository), "/issues/comments/{}", id)
     if schemas.digest((await github.read("GET", address, into=Comment)).body) != digest:
-        raise CallError("conflict", "The comment has been edited since. Remove it on GitHub.")
+        raise comment_changed(github.name)
     await github.write("DELETE", address, into=object)
 
 

@@ -17,21 +17,23 @@ from grantline.connectors.vendor import (
     Request,
     Response,
     Token,
+    atlassian,
     choose,
     next_offset,
     path,
+    present,
     receipt,
     signatures,
     utc,
     vendor,
 )
+from grantline.connectors.vendor.binding import comment_changed
 from grantline.contract import schemas
 from grantline.contract.errors import CallError
 
 _LISTED = ["summary", "project", "status", "updated", "assignee", "reporter", "priority", "duedate", "fixVersions"]
 _STATES: dict[str, State] = {"indeterminate": "doing", "done": "done"}
 _CATEGORY_IDS = {"todo": 2, "doing": 4, "done": 3}  # their names are translated
-_CLOUD_HOSTS = (".atlassian.net", ".jira.com", "api.atlassian.com")
 _CALLBACK_SECONDS = 86_400  # a retry, hours later, keeps the event's own time
 
 
@@ -52,25 +54,17 @@ class Jira(Tracker[JiraSettings]):
 
     @property
     def cloud(self) -> bool:
-        if self.settings.cloud is None:
-            return (urlsplit(self.site).hostname or "").endswith(_CLOUD_HOSTS)
-        return self.settings.cloud
+        return atlassian.is_cloud(self.site, self.settings.cloud)
 
     @property
     def prefix(self) -> str:
         return "/rest/api/3" if self.cloud else "/rest/api/2"
 
     def sign(self, request: Request, token: Token) -> Request:
-        if ":" in token.value:
-            return self.with_headers(request, {"Authorization": self.basic(token.value)})
-        if self.cloud and "/ex/jira/" not in self.site:  # only there can it be an OAuth token
-            raise CallError("source_unavailable", "Write Jira Cloud's credential as email:token.")
-        return super().sign(request, token)
+        return atlassian.signed(self, request, token, cloud=self.cloud)
 
     def failure(self, response: Response) -> CallError | None:
-        # With a bad token Jira answers as it would a stranger: 200 and no issues, or 404.
-        login = response.headers.get("X-Seraph-LoginReason", "")
-        if ("FAILED" in login or "DENIED" in login) and response.status not in (201, 204):
+        if atlassian.login_failed(response) and response.status not in (201, 204):
             return self.expired()
         if response.status == 400 and isinstance(fields := response.object.get("errors"), dict):
             return self.error(400, next(iter(fields), None))
@@ -127,7 +121,7 @@ class Jira(Tracker[JiraSettings]):
         key, id, digest = made
         address = path("/issue/{}/comment/{}", key, id)
         if schemas.digest(adf.plain((await self.read("GET", address, into=jira.Comment)).body)) != digest:
-            raise CallError("conflict", "The comment has been edited since. Remove it in Jira.")
+            raise comment_changed(self.name)
         await self.write("DELETE", address, into=object)
 
     async def plan_create(self, project: str, asked: CreateTask) -> dict[str, Any]:
@@ -168,7 +162,7 @@ class Jira(Tracker[JiraSettings]):
             "assignee": person and {"accountId" if self.cloud else "name": person},
             "duedate": asked.due,
         }
-        return {name: value for name, value in fields.items() if value is not None}
+        return present(fields)
 
     def _rich(self, text: str) -> object:
         return adf.document(text) if self.cloud else text

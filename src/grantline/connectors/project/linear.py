@@ -12,7 +12,8 @@ from grantline.connectors.project.capabilities import CreateTask, SearchTasks, S
 from grantline.connectors.project.linear_queries import Answer, Nodes
 from grantline.connectors.project.tasks import Comment, Milestone, Task
 from grantline.connectors.project.tracker import Tracker, TrackerSettings, offers
-from grantline.connectors.vendor import Request, Response, Token, choose, receipt, signatures, utc, vendor
+from grantline.connectors.vendor import Request, Response, Token, choose, present, receipt, signatures, utc, vendor
+from grantline.connectors.vendor.binding import comment_changed
 from grantline.connectors.vendor.scope import not_found
 from grantline.contract import schemas
 from grantline.contract.errors import CallError
@@ -118,7 +119,7 @@ class Linear(Tracker[LinearSettings]):
     async def uncomment(self, made: Any) -> None:
         id, digest = made
         if schemas.digest((await self._query(linear.COMMENT, Answer[linear.Comment], id=id)).body) != digest:
-            raise CallError("conflict", "The comment has been edited since. Remove it in Linear.")
+            raise comment_changed(self.name)
         await self._mutate(linear.DELETE_COMMENT, id=id)
 
     async def plan_create(self, project: str, asked: CreateTask) -> dict[str, Any]:
@@ -152,7 +153,7 @@ class Linear(Tracker[LinearSettings]):
             (await self._query(linear.VIEWER, Answer[linear.Named])).id if asked.assignee == "me" else asked.assignee
         )
         fields = {"title": asked.title, "description": asked.description, "assigneeId": person, "dueDate": asked.due}
-        return {name: value for name, value in fields.items() if value is not None}
+        return present(fields)
 
     async def _team(self, key: str) -> linear.Team:
         if not (teams := (await self._query(linear.TEAMS, Answer[Nodes[linear.Team]], filter=_teams(key))).nodes):

@@ -20,6 +20,7 @@ from grantline.connectors.project.capabilities import (
 )
 from grantline.connectors.project.tasks import Task
 from grantline.connectors.vendor import Api, VendorSettings, offer, receipt
+from grantline.connectors.vendor.binding import require_as_approved
 from grantline.connectors.vendor.client import Connection
 from grantline.connectors.vendor.texts import continued
 from grantline.contract import schemas
@@ -63,9 +64,6 @@ class Tracker(Api[S], ABC):
     async def fetch(self, id: str, *, comments: bool) -> Task: ...
 
     @abstractmethod
-    async def milestones(self, project: str) -> Found: ...
-
-    @abstractmethod
     async def create(self, project: str, asked: CreateTask) -> Found: ...
 
     @abstractmethod
@@ -79,6 +77,10 @@ class Tracker(Api[S], ABC):
     async def plan_update(self, task: Task, asked: UpdateTask) -> object:
         """Optional, likewise."""
         return None
+
+    async def milestones(self, project: str) -> Found:
+        """Only for a vendor that has them."""
+        raise NotImplementedError
 
     async def comment(self, task: Task, text: str) -> Found:
         """Only for a vendor that offers it. With `Found.undo`, also write `uncomment`."""
@@ -111,9 +113,7 @@ class Tracker(Api[S], ABC):
 
     async def update_task(self, asked: UpdateTask) -> Found:
         task = await self.task(asked.id)
-        binding = _change(task, asked).binding
-        if self.call.approved not in (None, binding):
-            raise CallError("conflict", "Those fields have changed since this was asked for. Read the task again.")
+        require_as_approved(self.call, _change(task, asked).binding)
         await self.update(task, asked)
         return receipt("task", task.id, task.url)
 
@@ -154,9 +154,7 @@ class Tracker(Api[S], ABC):
         return task
 
     def project(self, given: str | None) -> str:
-        if given is None and len(self.scope.names or ()) != 1:
-            raise CallError("invalid_arguments", "Give `project`, since this resource does not have exactly one.")
-        project = (given or (self.scope.names or [])[0]).strip()
+        project = self.scope.given_or_only("project", given)
         self.scope.require(project)
         return project
 
@@ -165,10 +163,11 @@ def offers(tracker: type[Tracker[Any]]) -> list[Offer[Connection]]:
     """All that this vendor can do."""
     undo = tracker.uncomment if tracker.uncomment is not Tracker.uncomment else None
     commenting = offer(contract.ADD_COMMENT, tracker.add_comment, preview=tracker.preview_comment, undo=undo)
+    listing = offer(contract.LIST_MILESTONES, tracker.list_milestones)
     return [
         offer(contract.SEARCH_TASKS, tracker.search_tasks),
         offer(contract.GET_TASK, tracker.get_task),
-        offer(contract.LIST_MILESTONES, tracker.list_milestones),
+        *([listing] if tracker.milestones is not Tracker.milestones else []),
         *([commenting] if tracker.comment is not Tracker.comment else []),
         offer(contract.CREATE_TASK, tracker.create_task, preview=tracker.preview_create),
         offer(contract.UPDATE_TASK, tracker.update_task, preview=tracker.preview_update),

@@ -10,7 +10,8 @@ from grantline.connectors.project import zentao_objects as zentao
 from grantline.connectors.project.capabilities import CreateTask, SearchTasks, State, UpdateTask
 from grantline.connectors.project.tasks import Comment, Milestone, Task
 from grantline.connectors.project.tracker import Tracker, ZonedSettings, offers
-from grantline.connectors.vendor import Numbered, Request, Response, Token, choose, path, receipt, utc, vendor
+from grantline.connectors.vendor import Numbered, Request, Response, Token, choose, path, present, receipt, utc, vendor
+from grantline.connectors.vendor.scanning import REQUESTS_PER_CALL, holds, scan
 from grantline.connectors.vendor.scope import not_found
 from grantline.contract.errors import CallError
 
@@ -24,8 +25,6 @@ _MOVES = {
     "closed": {"doing": "activate"},
 }
 _MAX_PAGE = 1000
-_SCAN_PAGE = 200
-_SCANS_PER_CALL = 10
 
 
 class ZenTaoSettings(ZonedSettings, frozen=True, kw_only=True):
@@ -74,26 +73,19 @@ class ZenTao(Tracker[ZenTaoSettings]):
 
     async def search(self, asked: SearchTasks, projects: list[str] | None) -> tuple[list[Task], Any]:
         """ZenTao lists tasks only by execution, and cannot search them, so this reads through a bounded number."""
-        assignee, words = await self._account(asked.assignee), asked.query.casefold().split()
-        current, offset = self.call.position or (None, 0)
-        waiting = [each for each in await self._executions(projects) if current is None or each.id <= current]
-        offset = offset if waiting and waiting[0].id == current else 0
-        found: list[Task] = []
-        for _ in range(_SCANS_PER_CALL):
-            if not waiting:
-                break
-            execution, (page, seen) = waiting[0], divmod(offset, _SCAN_PAGE)
-            query = {"browseType": "all", "orderBy": "id_desc", "recPerPage": _SCAN_PAGE, "pageID": page + 1}
-            listed = await self.read("GET", path("/executions/{}/tasks", execution.id), query=query, into=zentao.Tasks)
-            for at, row in enumerate(listed.tasks[seen:], offset):
-                if _matches(row, words, asked.state, assignee):
-                    if len(found) == self.call.limit:
-                        return found, [execution.id, at]
-                    found.append(self._task(row, execution.name))
-            offset = (page + 1) * _SCAN_PAGE
-            if offset >= listed.pager.rec_total:
-                waiting, offset = waiting[1:], 0
-        return found, [waiting[0].id, offset] if waiting else None
+        assignee, words = await self._account(asked.assignee), asked.query.split()
+        names = {str(each.id): each.name for each in await self._executions(projects)}
+
+        async def read(execution: str, page: int, size: int) -> tuple[list[tuple[zentao.Task, str]], int]:
+            query = {"browseType": "all", "orderBy": "id_desc", "recPerPage": size, "pageID": page + 1}
+            listed = await self.read("GET", path("/executions/{}/tasks", execution), query=query, into=zentao.Tasks)
+            return [(row, names[execution]) for row in listed.tasks], listed.pager.rec_total
+
+        def keep(hit: tuple[zentao.Task, str]) -> bool:
+            return _matches(hit[0], words, asked.state, assignee)
+
+        hits, position = await scan(self.call, list(names), read, keep, sparse=True)
+        return [self._task(*hit) for hit in hits], position
 
     async def fetch(self, id: str, *, comments: bool) -> Task:
         found = await self.read("GET", path("/tasks/{}", _number(id)), into=zentao.OneTask)
@@ -178,7 +170,7 @@ class ZenTao(Tracker[ZenTaoSettings]):
             "assignedTo": await self._account(asked.assignee),
             "deadline": asked.due,
         }
-        return {name: value for name, value in fields.items() if value is not None}
+        return present(fields)
 
     async def _account(self, given: str | None) -> str | None:
         return token.extra if given == "me" and (token := await self.token()) else given
@@ -195,7 +187,7 @@ class ZenTao(Tracker[ZenTaoSettings]):
         """Newest first. Several projects share one listing, which leaves out any that this user cannot see."""
         only = projects[0] if projects and len(projects) == 1 else None
         found: list[zentao.Execution] = []
-        for page in range(1, _SCANS_PER_CALL + 1):
+        for page in range(1, REQUESTS_PER_CALL + 1):
             listed = await self._list_executions(only, _MAX_PAGE, page)
             found += [each for each in listed.executions if self.scope.allows(str(each.project))]
             if page * _MAX_PAGE >= listed.pager.rec_total:
@@ -232,8 +224,7 @@ class ZenTao(Tracker[ZenTaoSettings]):
 def _matches(row: zentao.Task, words: list[str], state: State | None, assignee: str | None) -> bool:
     if state not in (None, _STATES.get(row.status, "todo")) or assignee not in (None, row.assigned_to):
         return False
-    text = html.unescape(f"{row.name} {row.desc or ''}").casefold() if words else ""
-    return all(word in text for word in words)
+    return not words or holds(html.unescape(f"{row.name} {row.desc or ''}"), words)
 
 
 def _editable(row: zentao.Task) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from starlette.responses import Response, StreamingResponse
 
+from grantline.connectors.spreadsheets import inert
 from grantline.surfaces.cli.output import as_json, plain
 from grantline.surfaces.console.filters import Filters, for_their_eyes
 from grantline.surfaces.console.visit import Visit
@@ -18,7 +19,6 @@ _COLUMNS = (
     *("error_code", "duration_ms", "surface", "lease", "session_id", "workflow_run", "trace_id", "action"),
     *("arguments", "approval", "result", "detail"),
 )
-_FORMULA_SIGNS = tuple("=+-@＝＋－＠")
 
 
 async def download(visit: Visit) -> Response:
@@ -45,5 +45,4 @@ def _rows(records: list[dict[str, Any]]) -> str:
 
 
 def _cell(value: object) -> str:
-    text = "" if value is None else plain(value) if isinstance(value, str) else as_json(value, indent=-1)
-    return f"'{text}" if text.lstrip().startswith(_FORMULA_SIGNS) else text
+    return inert("" if value is None else plain(value) if isinstance(value, str) else as_json(value, indent=-1))

@@ -102,11 +102,9 @@ class Feishu(FeishuApi[FeishuChatSettings], Messenger[FeishuChatSettings]):
         return Found([each.member(self._links) for each in page.items or ()], page.next)
 
     async def list_messages(self, asked: contract.ListMessages) -> Found:
-        if asked.chat is None and len(self.scope.names or ()) != 1:
-            raise CallError("invalid_arguments", "Give `chat`, since this resource does not have exactly one.")
+        chat = self.scope.given_or_only("chat", asked.chat)
         if asked.thread and (asked.since or asked.until):
             raise CallError("invalid_arguments", "Feishu cannot limit a thread by time. Leave out `since` and `until`.")
-        chat = (asked.chat or (self.scope.names or [])[0]).strip()
         self.scope.require(chat)
         # An age is fixed at the first page, since Feishu's token belongs to one query.
         token, start, end = self.call.position or (None, _epoch("since", asked.since), _epoch("until", asked.until))

@@ -15,14 +15,14 @@ from grantline.connectors.docs.confluence import objects, storage
 from grantline.connectors.docs.confluence.objects import Content
 from grantline.connectors.docs.confluence.storage import Place
 from grantline.connectors.docs.remote.layout import Change, Layout
-from grantline.connectors.docs.remote.system import Document, DocumentSystem, Heading, apart, edited_since, number
-from grantline.connectors.vendor import Request, Response, Token, VendorSettings, path, receipt, utc
+from grantline.connectors.docs.remote.system import Document, DocumentSystem, Heading, apart, number
+from grantline.connectors.vendor import Request, Response, Token, VendorSettings, atlassian, path, receipt, utc
+from grantline.connectors.vendor.binding import comment_changed, require_as_approved
 from grantline.connectors.vendor.scope import not_found
 from grantline.contract import schemas
 from grantline.contract.errors import CallError
 from grantline.contract.result import Item
 
-_CLOUD_HOSTS = (".atlassian.net", ".jira.com", "api.atlassian.com")
 _ID = re.compile(
     r"(?:https?://\S+?(?:/pages/(?:edit-v2/)?|[?&](?:pageId|draftId)=))?(\d{1,19})(?:[/?#&]\S*)?", re.ASCII
 )
@@ -46,7 +46,7 @@ class ConfluenceSettings(VendorSettings, frozen=True, kw_only=True):
 
     @property
     def is_cloud(self) -> bool:
-        return (urlsplit(self.url).hostname or "").endswith(_CLOUD_HOSTS) if self.cloud is None else self.cloud
+        return atlassian.is_cloud(self.url, self.cloud)
 
 
 @dataclass
@@ -64,16 +64,10 @@ class Confluence(DocumentSystem[ConfluenceSettings, _Body]):
         return "/wiki" if self.settings.is_cloud and not self.site.endswith("/wiki") else ""
 
     def sign(self, request: Request, token: Token) -> Request:
-        if ":" in token.value:
-            return self.with_headers(request, {"Authorization": self.basic(token.value)})
-        if self.settings.is_cloud and "/ex/confluence/" not in self.site:  # only there can it be an OAuth token
-            raise CallError("source_unavailable", "Write Confluence Cloud's credential as email:token.")
-        return super().sign(request, token)
+        return atlassian.signed(self, request, token, cloud=self.settings.is_cloud)
 
     def failure(self, response: Response) -> CallError | None:
-        # With a bad token it may answer as it would a stranger: 200 and no pages, or 404.
-        login = response.headers.get("X-Seraph-LoginReason", "")
-        return self.expired() if "FAILED" in login or "DENIED" in login else super().failure(response)
+        return self.expired() if atlassian.login_failed(response) else super().failure(response)
 
     async def probe(self) -> Iterable[Finding]:
         if (await self.read("GET", "/rest/api/user/current", into=objects.Person)).type == "anonymous":
@@ -149,7 +143,7 @@ class Confluence(DocumentSystem[ConfluenceSettings, _Body]):
 
     async def publish(self, asked: contract.PublishDocument) -> Found:
         draft = await self._draft(asked)
-        self.require_approved(_binding(draft))
+        require_as_approved(self.call, _binding(draft))
         await self._put(draft, draft.body.storage, 1, None)
         return receipt("document", draft.id, draft.url)
 
@@ -167,7 +161,7 @@ class Confluence(DocumentSystem[ConfluenceSettings, _Body]):
         children = "/children" if self.settings.is_cloud else "/child/comment"
         comment = await self.read("GET", address, into=Content)
         if comment.version.number != 1 or (await self.read("GET", address + children, into=objects.Replies)).results:
-            raise edited_since()
+            raise comment_changed(self.name)
         await self.write("DELETE", address, into=object)
 
     @property

@@ -17,8 +17,9 @@ from grantline.connectors.docs import capabilities as contract
 from grantline.connectors.docs.feishu_docs import blocks
 from grantline.connectors.docs.feishu_docs.blocks import Block, Place
 from grantline.connectors.docs.remote.layout import Change, Layout
-from grantline.connectors.docs.remote.system import Document, DocumentSystem, Heading, apart, edited_since, number
+from grantline.connectors.docs.remote.system import Document, DocumentSystem, Heading, apart, number
 from grantline.connectors.vendor import VendorSettings, path, receipt, utc
+from grantline.connectors.vendor.binding import comment_changed, require_as_approved
 from grantline.connectors.vendor.scope import not_found
 from grantline.contract import schemas
 from grantline.contract.errors import CallError
@@ -201,7 +202,7 @@ class FeishuDocs(FeishuApi[FeishuDocsSettings], DocumentSystem[FeishuDocsSetting
         address = path("/drive/v1/files/{}/comments/{}/replies", token, comment)
         replies = (await self.get(address, Listing[_Reply], query=_DOCX)).items or []
         if [reply.digest for reply in replies] != [digest]:
-            raise edited_since()
+            raise comment_changed(self.name)
         await self.write("DELETE", address + path("/{}", replies[0].reply_id), query=_DOCX, into=object)
 
     async def preview_publish(self, asked: contract.PublishDocument) -> Preview:
@@ -214,7 +215,7 @@ class FeishuDocs(FeishuApi[FeishuDocsSettings], DocumentSystem[FeishuDocsSetting
 
     async def publish(self, asked: contract.PublishDocument) -> Found:
         document = await self._closed(asked)
-        self.require_approved([document.id, document.version])
+        require_as_approved(self.call, [document.id, document.version])
         body = {"link_share_entity": "tenant_readable"}
         await self.change("PATCH", _sharing(document), dict, query={"type": "docx"}, json=body)
         return receipt("document", document.id, document.url)

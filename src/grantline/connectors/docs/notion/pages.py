@@ -11,8 +11,9 @@ from msgspec import Struct, field
 from grantline.config.settings import BadSetting
 from grantline.connectors.api import Finding, Found
 from grantline.connectors.docs.remote.layout import Change, not_only_words
-from grantline.connectors.docs.remote.system import Document, DocumentSystem, Heading, apart, edited_since
+from grantline.connectors.docs.remote.system import Document, DocumentSystem, Heading, apart
 from grantline.connectors.vendor import Response, VendorSettings, path, receipt, utc
+from grantline.connectors.vendor.binding import comment_changed
 from grantline.connectors.vendor.scope import not_found
 from grantline.contract import schemas
 from grantline.contract.errors import CallError
@@ -170,7 +171,7 @@ class Notion(DocumentSystem[NotionSettings, None]):
         address = path("/comments/{}", made[0])
         comment = await self.read("GET", address, into=_Comment)
         if schemas.digest("".join(words.plain_text for words in comment.rich_text)) != made[1]:
-            raise edited_since()
+            raise comment_changed(self.name)
         await self.write("DELETE", address, into=object)
 
     async def _within(self, page: _Child) -> bool:

@@ -11,6 +11,7 @@ from grantline.connectors.docs import capabilities as contract
 from grantline.connectors.docs.paging import page_of_text
 from grantline.connectors.docs.remote.layout import Change
 from grantline.connectors.vendor import Api, VendorSettings, offer, receipt
+from grantline.connectors.vendor.binding import require_as_approved
 from grantline.connectors.vendor.client import Connection
 from grantline.contract.errors import CallError
 from grantline.contract.result import Item
@@ -90,7 +91,7 @@ class DocumentSystem(Api[S], ABC, Generic[S, B]):
 
     async def update_document(self, asked: contract.UpdateDocument) -> Found:
         document, write = await self._update(asked)
-        self.require_approved([document.id, document.version])
+        require_as_approved(self.call, [document.id, document.version])
         await write()
         return receipt("document", document.id, document.url)
 
@@ -100,10 +101,6 @@ class DocumentSystem(Api[S], ABC, Generic[S, B]):
     def require_base(self, document: Document[B], base_version: str | None) -> None:
         if base_version not in (None, document.version):
             raise CallError("conflict", "The document is no longer at `base_version`. Read it again.")
-
-    def require_approved(self, binding: Any) -> None:
-        if self.call.approved not in (None, binding):
-            raise CallError("conflict", "The document has changed since this was asked for. Read it again.")
 
     def _item(self, heading: Heading, **content: str) -> Item:
         optional = {"version": heading.version, "scopes": list(self.settings.scopes or ())}
@@ -159,10 +156,6 @@ def number(version: str) -> int:
     if not (version.isascii() and version.isdecimal() and 0 < int(version) < 2**31):
         raise CallError("invalid_arguments", "A `version` here is a number, from 1.")
     return int(version)
-
-
-def edited_since() -> CallError:
-    return CallError("conflict", "The comment has been edited or answered since. Remove it at the source.")
 
 
 def offers(api: type[DocumentSystem[Any, Any]]) -> list[Offer[Connection]]:

@@ -57,7 +57,7 @@ async def preview_update(api: Frappe, asked: UpdateBudget) -> Preview:
 
 async def update_budget(api: Frappe, asked: UpdateBudget) -> Found:
     budget, line, preview = await _plan(api, asked)
-    require_as_approved(api.call, preview)
+    require_as_approved(api.call, preview.binding)
     address = path("/api/resource/{}/{}", budget.doctype, budget.name)
     whole = (await api.read("GET", address, into=Data[Document])).data
     same = _copy(whole) | {"amended_from": budget.name, "docstatus": SUBMITTED}

@@ -18,7 +18,7 @@ async def preview_draft(api: Frappe, asked: SubmitExpenseDraft) -> Preview:
 
 async def save_draft(api: Frappe, asked: SubmitExpenseDraft) -> Found:
     claim, preview = await _plan_draft(api, asked)
-    require_as_approved(api.call, preview)
+    require_as_approved(api.call, preview.binding)
     made = await api.insert(Expense.doctype, claim)
     return receipt("expense", made.name, api.link(Expense.doctype, made.name), undo=[made.name, made.modified])
 
@@ -36,7 +36,7 @@ async def preview_submit(api: Frappe, asked: SubmitExpense) -> Preview:
 
 async def submit(api: Frappe, asked: SubmitExpense) -> Found:
     claim, preview = await _plan_submit(api, asked)
-    require_as_approved(api.call, preview)
+    require_as_approved(api.call, preview.binding)
     await api.change(claim, docstatus=SUBMITTED)
     return receipt("expense", claim.name, api.link(claim.doctype, claim.name))
 

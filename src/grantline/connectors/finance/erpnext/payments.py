@@ -52,7 +52,7 @@ async def preview_payment(api: Frappe, asked: CreatePayment) -> Preview:
 
 async def create_payment(api: Frappe, asked: CreatePayment) -> Found:
     entry, preview = await _plan(api, asked)
-    require_as_approved(api.call, preview)
+    require_as_approved(api.call, preview.binding)
     reference = asked.reference or f"{OWN_REFERENCE}{api.call.action_id}"
     # Saved and submitted in one transaction, so a refusal leaves no draft behind.
     made = await api.insert(PAYMENT, entry | {"reference_no": reference, "docstatus": SUBMITTED})

@@ -12,7 +12,8 @@ from grantline.connectors.project.choerodon import objects as c7n
 from grantline.connectors.project.choerodon.objects import Id, Issue, Page
 from grantline.connectors.project.tasks import Comment, Milestone, Task
 from grantline.connectors.project.tracker import Tracker, ZonedSettings
-from grantline.connectors.vendor import Request, Response, Token, choose, next_offset, path, receipt, utc
+from grantline.connectors.vendor import Request, Response, Token, choose, next_offset, path, present, receipt, utc
+from grantline.connectors.vendor.binding import comment_changed
 from grantline.connectors.vendor.scanning import holds, scan
 from grantline.connectors.vendor.scope import not_found
 from grantline.contract import schemas
@@ -137,7 +138,7 @@ class Choerodon(Tracker[ChoerodonSettings]):
         if (id, digest) not in [
             (each.comment_id, schemas.digest(each.comment_text)) for each in await self._comments(task)
         ]:
-            raise CallError("conflict", "The comment has been edited or removed since. See to it in Choerodon.")
+            raise comment_changed(self.name)
         await self.write("DELETE", _agile(task.project, "/issue_comment/self/{}", id), into=object)
 
     async def plan_create(self, project: str, asked: CreateTask) -> dict[str, Any]:
@@ -187,7 +188,7 @@ class Choerodon(Tracker[ChoerodonSettings]):
             "assigneeId": await self._user(asked.assignee),
             "estimatedEndTime": asked.due and f"{asked.due} 23:59:59",
         }
-        return {name: value for name, value in fields.items() if value is not None}
+        return present(fields)
 
     async def _user(self, given: str | None) -> Id | None:
         return (await self.read("GET", "/iam/choerodon/v1/users/self", into=c7n.Me)).id if given == "me" else given

@@ -13,6 +13,7 @@ import click
 import msgspec
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_INVISIBLE = re.compile("[\u200b\u2060-\u2064\ufeff\U000e0000-\U000e01ef]|\r(?!\n)")
 _MAX_CELL = 100
 
 
@@ -20,8 +21,13 @@ def plain(text: str) -> str:
     return _CONTROL.sub(lambda control: f"\\u{ord(control[0]):04x}", text.replace("\r\n", "\n"))
 
 
+def spelt_out(text: str) -> str:
+    """For a person: nothing in a text may hide from them, or reorder what they see."""
+    return _INVISIBLE.sub(lambda hidden: ascii(hidden[0])[1:-1], plain(text))
+
+
 def say(text: str = "", **style: Any) -> None:
-    click.secho(plain(text), **style)
+    click.secho(spelt_out(text), **style)
 
 
 def as_json(value: Any, *, indent: int = 2) -> str:
@@ -72,7 +78,7 @@ def print_table(heads: Sequence[str], rows: Iterable[Sequence[object]], *, empty
 
 
 def cell(value: object) -> str:
-    text = " ".join(plain("-" if value is None else str(value)).split())
+    text = " ".join(spelt_out("-" if value is None else str(value)).split())
     return text if len(text) <= _MAX_CELL else text[: _MAX_CELL - 1] + "…"
 
 

@@ -9,9 +9,8 @@ import msgspec
 from jinja2 import Environment, PackageLoader
 from markupsafe import Markup, escape
 
-from grantline.surfaces.cli.output import plain
+from grantline.surfaces.cli.output import spelt_out
 
-_INVISIBLE = re.compile("[\u200b\u2060-\u2064\ufeff\U000e0000-\U000e01ef]|\r(?!\n)")
 _QUOTED = re.compile(r"`([^`\n]+)`")
 _UNITS = ((86400, "day"), (3600, "hour"), (60, "minute"))
 _LONG_UNITS_MS = ((3_600_000, "h"), (60_000, "min"), (1000, "s"))
@@ -27,12 +26,11 @@ _TONES = {
 
 
 def visible(value: object) -> object:
-    """Nothing in a text may hide from its reader, or reorder what they see."""
     if value is None:
         return ""
     if isinstance(value, Markup) or not isinstance(value, str) or (value.isascii() and value.isprintable()):
         return value
-    return _INVISIBLE.sub(lambda hidden: ascii(hidden[0])[1:-1], plain(value))
+    return spelt_out(value)
 
 
 def prose(message: str) -> Markup:

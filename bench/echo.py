@@ -27,7 +27,10 @@ def answer(request: bytes, *, modern_too: bool) -> bytes | None:
     method, result = message["method"], dict[str, Any]()
     cached = {"ttlMs": 0, "cacheScope": "private"}
     if method == "tools/call":
-        result = {"content": [{"type": "text", "text": message["params"]["arguments"]["text"]}]}
+        arguments = message["params"]["arguments"]
+        result = {"content": [{"type": "text", "text": arguments["text"]}]}
+        if "data" in arguments:
+            result["structuredContent"] = arguments["data"]
     elif method == "tools/list":
         result = {"tools": TOOLS, **cached}
     elif method == "initialize":

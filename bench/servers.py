@@ -60,8 +60,9 @@ class Lab:
             database.execute("create table orders (id integer primary key, sku text, quantity integer)")
             database.executemany("insert into orders values (?, ?, ?)", ((n, f"sku-{n}", n % 7) for n in range(ROWS)))
 
-    def grantline_on_http(self) -> Server:
-        return self._grantline(f'kind = "mcp"\nurl = "{self._upstream}"\ntools = {{ echo = "R0" }}', MODERN, "up_echo")
+    def grantline_on_http(self, more_resources: str = "") -> Server:
+        resource = f'kind = "mcp"\nurl = "{self._upstream}"\ntools = {{ echo = "R0" }}'
+        return self._grantline(f"{resource}\n{more_resources}", MODERN, "up_echo")
 
     def grantline_on_stdio(self) -> Server:
         resource = f'kind = "mcp"\ncommand = {json.dumps(ECHO)}\ntools = {{ echo = "R0" }}'

@@ -208,6 +208,8 @@ class Connector(Generic[S, C]):
     """Entered at the first call, and again at the next if it raised; left, from another task, at shutdown."""
     offers: Callable[[str, S, Pins], Iterable[Offer[C] | Withheld]]
     """Takes the resource's name, its settings and its pinned tools. It does no I/O."""
+    imports: Callable[[S], Iterable[str]] = field(default=lambda settings: ())
+    """The heavy modules that `open` needs. They are loaded on a thread first, so that no other call waits for them."""
     discover: Callable[[C, Call], Awaitable[Mapping[str, dict[str, Any]]]] | None = None
     """Every outside tool's present definition, by name, for `pin`."""
     check: Callable[[C, Call], Awaitable[Iterable[Finding]]] | None = None

@@ -1,8 +1,9 @@
 """What one caller can reach. Resolving, deciding and listing all come from the one evaluator."""
 
+import asyncio
 from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, TypeVar
 
 from grantline.contract.capability import Primitive
 from grantline.contract.errors import CallError, did_you_mean
@@ -13,6 +14,8 @@ from grantline.gateway.aliases import renamed
 from grantline.gateway.catalogue import Catalogue, Route, Tool
 from grantline.gateway.trip import Granted
 from grantline.policy.evaluator import Caller, Decision, Policy, Standing
+
+T = TypeVar("T")
 
 Open = dict[str, tuple[Route, Decision]]
 """A tool's routes that are open to one caller, by resource."""
@@ -30,7 +33,16 @@ class View:
         self._open: dict[Tool, Open] = {}
         self._named: dict[str, tuple[Open, bool]] = {}
         self.memo: dict[object, Any] = {}
-        """For surfaces, to keep their own form of the listing."""
+        self._building = asyncio.Lock()
+
+    async def remembered(self, key: object, build: Callable[[], T]) -> T:
+        """A surface's own form of the listing. It is built once, on a thread, since there may be thousands of tools."""
+        if key not in self.memo:
+            async with self._building:
+                if key not in self.memo:
+                    self.memo[key] = await asyncio.to_thread(build)
+        built: T = self.memo[key]
+        return built
 
     def decision(self, route: Route) -> Decision:
         """As far as it can be told without arguments."""

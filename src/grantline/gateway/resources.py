@@ -5,7 +5,8 @@ import glob
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
@@ -76,6 +77,8 @@ class Resource:
         if objects not in self.clients:
             async with self._opening[objects]:
                 if objects not in self.clients:
+                    if modules := list(self.connector.imports(self.settings)):
+                        await asyncio.to_thread(_import_all, modules)
                     opening = self.connector.open(self.settings, self._context(objects))
                     self.clients[objects] = await self._stack.enter_async_context(opening)
         return self.clients[objects]
@@ -111,6 +114,12 @@ class Resource:
             if name != self.name and (other.exclusive or _is_tighter(settings, self.settings)):
                 # Naming a folder, or one inside it, as this resource is the operator's own choice.
                 yield from (p for p in other.files(settings, folder) if not any(o.is_relative_to(p) for o in own))
+
+
+def _import_all(modules: list[str]) -> None:
+    for name in modules:
+        with suppress(ImportError):  # `open` says which extra is missing
+            import_module(name)
 
 
 def _is_tighter(other: ResourceSettings, own: ResourceSettings) -> bool:

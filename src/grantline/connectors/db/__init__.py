@@ -55,6 +55,7 @@ sql: Connector[SqlSettings, "Database"] = Connector(
     settings=SqlSettings,
     open=_open,
     offers=_offers,
+    imports=lambda settings: (f"{__name__}.database", f"{__name__}.{settings.dialect}"),
     check=lambda database, call: database.check(call),
     detect=detect,
     files=SqlSettings.files,

@@ -26,6 +26,7 @@ connector: Connector[McpSettings, "Upstream"] = Connector(
     settings=McpSettings,
     open=_open,
     offers=lambda *given: chain(tools.offers(*given), primitives.offers(*given)),
+    imports=lambda settings: [f"{__name__}.upstream", *([f"{__name__}.streamable"] if settings.url else [])],
     discover=lambda upstream, call: upstream.discover(call),
     check=lambda upstream, call: upstream.check(call),
 )

@@ -1,6 +1,7 @@
 """The command line. A command's module, and what it needs, is loaded only when it runs."""
 
 import gc
+import sys
 from importlib import import_module
 
 import click
@@ -64,4 +65,5 @@ def grantline() -> None:
 
 def main() -> None:
     gc.set_threshold(20_000)  # at the usual 700, collecting is a sixth of the time that imports take
+    sys.setswitchinterval(0.0005)  # a call takes the GIL a dozen times, and waits this long each time for a busy thread
     grantline(prog_name="grantline")

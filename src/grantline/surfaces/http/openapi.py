@@ -19,7 +19,8 @@ _HEADER_TEXT = {"type": "string", "pattern": "^[ -~]*$"}
 async def document(service: Service, exchange: Exchange) -> None:
     view = await service.view(identify(service, exchange), "rest")
     base = urlsplit(service.public_url or "").path or "/"
-    await exchange.reply(200, describe(service.capabilities(view)) | {"servers": [{"url": base}]})
+    described = await view.remembered("openapi", lambda: describe(service.capabilities(view)))
+    await exchange.reply(200, described | {"servers": [{"url": base}]})
 
 
 def describe(capabilities: list[dict[str, Any]]) -> dict[str, Any]:

@@ -38,9 +38,8 @@ async def invoke(service: Service, exchange: Exchange) -> None:
 
 async def capabilities(service: Service, exchange: Exchange) -> None:
     view = await service.view(identify(service, exchange), "rest")
-    if "capabilities" not in view.memo:
-        view.memo["capabilities"] = msgspec.Raw(msgspec.json.encode(service.capabilities(view)))
-    await exchange.reply(200, view.memo["capabilities"])
+    listing = await view.remembered("capabilities", lambda: msgspec.json.encode(service.capabilities(view)))
+    await exchange.reply(200, msgspec.Raw(listing))
 
 
 async def derive_lease(service: Service, exchange: Exchange) -> None:

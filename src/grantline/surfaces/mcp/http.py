@@ -180,7 +180,7 @@ class McpEndpoint:
         reply: Any
         try:
             if request.method == "tools/list":
-                reply = tools.list_result(self._service, await self._view(exchange), modern=modern)
+                reply = await tools.list_result(self._service, await self._view(exchange), modern=modern)
             else:
                 invocation = tools.invocation_of(request.params, "mcp-http", exchange.headers)
                 invocation.request_bytes = size

@@ -33,15 +33,17 @@ def offered(catalogue: Catalogue) -> frozenset[str]:
     return frozenset(each.id.rpartition(":")[2] if each.primitive == "client" else each.primitive for each in found)
 
 
-def list_result(service: Service, view: View, method: str, *, modern: bool) -> dict[str, Any]:
+async def list_result(service: Service, view: View, method: str, *, modern: bool) -> dict[str, Any]:
     primitive, field = LISTS[method]
-    if method not in view.memo:
+
+    def build() -> Any:
         entries = []
         for tool in view.tools(primitive):
             entry = {key: value for key, value in (tool.capability.definition or {}).items() if key != "inputSchema"}
             entries.append(entry | {"name": tool.name.removeprefix("prompt:")} if primitive == "prompt" else entry)
-        view.memo[method] = service.redactors.current().value(entries)
-    return {field: view.memo[method]} | (_UNCACHED | tools.stamped({}) if modern else {})
+        return service.redactors.current().value(entries)
+
+    return {field: await view.remembered(method, build)} | (_UNCACHED | tools.stamped({}) if modern else {})
 
 
 def call_of(catalogue: Catalogue, method: str, params: Mapping[str, Any]) -> dict[str, Any]:

@@ -81,12 +81,12 @@ class GatewayServer:
             raise MCPError(types.METHOD_NOT_FOUND, "Method not found", context.method)
 
     async def _list_tools(self, context: Context) -> Any:
-        return tools.list_result(self._service, await self._transport.view(context), modern=is_modern(context))
+        return await tools.list_result(self._service, await self._transport.view(context), modern=is_modern(context))
 
     async def _list(self, context: Context, params: Mapping[str, Any], progress: Progress | None) -> Any:
         self._require(context, context.method.partition("/")[0])
         view = await self._transport.view(context)
-        return primitives.list_result(self._service, view, context.method, modern=is_modern(context))
+        return await primitives.list_result(self._service, view, context.method, modern=is_modern(context))
 
     async def _call(self, context: Context, params: Mapping[str, Any], progress: Progress | None) -> Any:
         method, modern, catalogue = context.method, is_modern(context), self._service.catalogue

@@ -59,14 +59,14 @@ def invocation_of(
     )
 
 
-def list_result(service: Service, view: View, *, modern: bool) -> Raw:
-    if (key := ("tools/list", modern)) not in view.memo:
+async def list_result(service: Service, view: View, *, modern: bool) -> Raw:
+    def build() -> Raw:
         pairs = zip(view.listed(), service.capabilities(view), strict=True)
         tools = [_definition(tool.capability, listed, modern) for tool, listed in pairs]
         extra = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private", "_meta": _STAMP} if modern else {}
-        view.memo[key] = Raw(_encode({"tools": tools, **extra}))
-    listing: Raw = view.memo[key]
-    return listing
+        return Raw(_encode({"tools": tools, **extra}))
+
+    return await view.remembered(("tools/list", modern), build)
 
 
 def call_result(service: Service, result: Result, *, modern: bool) -> dict[str, Any]:

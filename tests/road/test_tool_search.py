@@ -1,10 +1,17 @@
 import json
 
+import pytest
+
 from tests.support.inside import inside
 from tests.support.probe import calls, probe
 from tests.support.surfaces import Mcp, mcp_over_http
 
 SEARCHING = 'listing = "search"\n'
+
+
+@pytest.fixture(autouse=True)
+def by_words_alone(monkeypatch):
+    monkeypatch.setenv("GRANTLINE_SEARCH_MODEL", "off")
 
 
 async def test_an_agent_sees_three_tools_and_a_program_sees_all(project):

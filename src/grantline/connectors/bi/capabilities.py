@@ -67,7 +67,7 @@ class RowsFields(TypedDict):
 
 SEARCH_DASHBOARDS = Capability(
     id="bi.search_dashboards",
-    description="Dashboards that match.",
+    description="Find BI dashboards and reports by title.",
     arguments=SearchDashboards,
     fields=DashboardFields,
     paging=Paging(default_limit=20, max_limit=100),
@@ -86,7 +86,7 @@ GET_DASHBOARD = Capability(
 )
 GET_METRIC = Capability(
     id="bi.get_metric",
-    description="How a metric is defined.",
+    description="How a metric is defined and calculated, and who owns it.",
     arguments=GetMetric,
     fields=MetricFields,
     errors=_ERRORS,
@@ -96,7 +96,7 @@ GET_METRIC = Capability(
 )
 QUERY_CHART = Capability(
     id="bi.query_chart",
-    description="Runs a chart's saved query. `limit` counts rows.",
+    description="Runs a chart's saved query, and gives its current numbers. `limit` counts rows.",
     risk="R1",
     arguments=QueryChart,
     fields=RowsFields,
@@ -116,7 +116,7 @@ UPDATE_METRIC = Capability(
 )
 EXPORT_DATA = Capability(
     id="bi.export_data",
-    description="Saves all of a chart's rows as a CSV file in the resource's export folder.",
+    description="Exports all of a chart's rows as a CSV file, to the resource's export folder.",
     risk="R4",
     operation="write",
     arguments=QueryChart,

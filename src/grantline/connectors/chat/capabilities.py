@@ -107,7 +107,7 @@ class Message(TypedDict):
 
 GET_USER = Capability(
     id="get_user",
-    description="Read a colleague's entry in the directory.",
+    description="Read a colleague's profile: name, job title, email, departments and manager.",
     arguments=GetUser,
     fields=User,
     errors=_ERRORS,
@@ -123,7 +123,7 @@ LIST_DEPARTMENTS = Capability(
 )
 LIST_MEMBERS = Capability(
     id="list_members",
-    description="List a department's direct members.",
+    description="List the people who work directly in a department.",
     arguments=ListMembers,
     fields=Member,
     paging=_LIST,
@@ -151,7 +151,7 @@ LIST_MESSAGES = Capability(
 )
 SEND = Capability(
     id="message.send",
-    description="Send a message to one colleague.",
+    description="Send a direct message to one colleague.",
     risk="R3",
     operation="write",
     arguments=Send,

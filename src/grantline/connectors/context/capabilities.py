@@ -39,7 +39,7 @@ GET_DOCUMENT = Capability(
 )
 REPORT_GAP = Capability(
     id="context.report_gap",
-    description="Tell the owners of a question that the documents do not answer.",
+    description="Report a gap in the docs: tell their owners of a question that they do not answer.",
     risk="R2",
     operation="write",
     arguments=ReportGap,

@@ -95,7 +95,7 @@ class CommunicationFields(TypedDict):
 
 SEARCH_ACCOUNTS = Capability(
     id="crm.search_accounts",
-    description="Customers or companies that match, newest first.",
+    description="Find customers or companies by name, newest first.",
     risk="R1",
     arguments=SearchAccounts,
     fields=AccountFields,
@@ -105,7 +105,7 @@ SEARCH_ACCOUNTS = Capability(
 )
 SEARCH_OPPORTUNITIES = Capability(
     id="crm.search_opportunities",
-    description="Opportunities or deals that match, newest first.",
+    description="Find deals in the sales pipeline by name, account, stage or state (open, won, lost), newest first.",
     risk="R1",
     arguments=SearchOpportunities,
     fields=OpportunityFields,
@@ -116,7 +116,7 @@ SEARCH_OPPORTUNITIES = Capability(
 )
 GET_OPPORTUNITY = Capability(
     id="crm.get_opportunity",
-    description="An opportunity, and the stages that it can move to.",
+    description="A deal's amount, close date, owner and stage, and the stages that it can move to.",
     risk="R1",
     arguments=GetOpportunity,
     fields=WholeOpportunityFields,
@@ -139,7 +139,7 @@ LIST_COMMUNICATIONS = Capability(
 )
 UPDATE_OPPORTUNITY_STAGE = Capability(
     id="crm.update_opportunity_stage",
-    description="Moves an opportunity to another stage.",
+    description="Moves a deal to another sales stage, won and lost included.",
     risk="R3",
     operation="write",
     arguments=UpdateStage,
@@ -149,7 +149,7 @@ UPDATE_OPPORTUNITY_STAGE = Capability(
 )
 CREATE_CONTRACT = Capability(
     id="crm.create_contract",
-    description="Creates an unsigned contract with an account.",
+    description="Creates an unsigned contract with a customer's account.",
     risk="R3",
     operation="write",
     arguments=CreateContract,
@@ -157,7 +157,7 @@ CREATE_CONTRACT = Capability(
 )
 SEND_EMAIL = Capability(
     id="crm.send_email",
-    description="Sends an email, and files it under an opportunity or an account.",
+    description="Sends an email to a customer, and files it under an opportunity or an account.",
     risk="R4",
     operation="write",
     arguments=SendEmail,

@@ -127,7 +127,7 @@ class InvoiceFields(TypedDict):
 
 GET_BUDGET = Capability(
     id="finance.get_budget",
-    description="Budgets in force, one item for each account.",
+    description="The budget of a cost centre, project or year, one item for each account.",
     risk="R1",
     arguments=GetBudget,
     fields=BudgetFields,
@@ -139,7 +139,7 @@ GET_BUDGET = Capability(
 )
 SEARCH_EXPENSES = Capability(
     id="finance.search_expenses",
-    description="Expense claims that match, newest first.",
+    description="Find employees' expense claims, and whether they are approved and reimbursed, newest first.",
     risk="R1",
     arguments=SearchExpenses,
     fields=ExpenseFields,
@@ -151,7 +151,7 @@ SEARCH_EXPENSES = Capability(
 )
 SEARCH_CONTRACTS = Capability(
     id="finance.search_contracts",
-    description="Contracts that match, newest first.",
+    description="Find contracts with customers or suppliers, with their terms and end dates, newest first.",
     risk="R1",
     arguments=SearchContracts,
     fields=ContractFields,
@@ -163,7 +163,7 @@ SEARCH_CONTRACTS = Capability(
 )
 SEARCH_INVOICES = Capability(
     id="finance.search_invoices",
-    description="Invoices that match, newest first.",
+    description="Find sales or purchase invoices, paid, unpaid or overdue, with what is outstanding, newest first.",
     risk="R1",
     arguments=SearchInvoices,
     fields=InvoiceFields,
@@ -193,7 +193,7 @@ SUBMIT_EXPENSE = Capability(
 )
 CREATE_PAYMENT = Capability(
     id="finance.create_payment",
-    description="Books a payment of a purchase invoice or an expense claim.",
+    description="Pays a supplier's invoice or an expense claim, by booking the payment.",
     risk="R4",
     operation="write",
     arguments=CreatePayment,
@@ -203,7 +203,7 @@ CREATE_PAYMENT = Capability(
 )
 UPDATE_BUDGET = Capability(
     id="finance.update_budget",
-    description="Replaces a budget by one with a new amount.",
+    description="Raises or lowers a budget, by replacing it with one of the new amount.",
     risk="R4",
     operation="write",
     arguments=UpdateBudget,

@@ -159,22 +159,40 @@ def _capability(name: str, description: str, arguments: type[Arguments], risk: R
 
 
 SEARCH_REPOSITORIES = _capability(
-    "search_repositories", "Repositories that match.", SearchRepositories, fields=RepositoryFields, paging=_LIST
+    "search_repositories",
+    "Find repositories by name or description.",
+    SearchRepositories,
+    fields=RepositoryFields,
+    paging=_LIST,
 )
 SEARCH_ISSUES = _capability(
-    "search_issues", "Issues or pull requests that match, newest first.", SearchIssues, fields=IssueFields, paging=_LIST
+    "search_issues",
+    "Find issues or pull requests by text, state, author, assignee or label, newest first.",
+    SearchIssues,
+    fields=IssueFields,
+    paging=_LIST,
 )
 SEARCH_COMMITS = _capability(
-    "search_commits", "Commits on default branches, by message.", SearchCommits, fields=CommitFields, paging=_LIST
+    "search_commits",
+    "Find commits on default branches, by message or author.",
+    SearchCommits,
+    fields=CommitFields,
+    paging=_LIST,
 )
-GET_ISSUE = _capability("get_issue", "An issue, then its comments.", Get, fields=ThreadFields, paging=_THREAD)
+GET_ISSUE = _capability("get_issue", "Read an issue, then its comments.", Get, fields=ThreadFields, paging=_THREAD)
 GET_PULL_REQUEST = _capability(
-    "get_pull_request", "A pull request, then its comments.", Get, fields=PullRequestFields, paging=_THREAD
+    "get_pull_request", "Read a pull request, then its comments.", Get, fields=PullRequestFields, paging=_THREAD
 )
 LIST_CI_RUNS = _capability(
-    "list_ci_runs", "GitHub Actions runs, newest first.", ListCiRuns, fields=RunFields, paging=_LIST
+    "list_ci_runs",
+    "GitHub Actions runs, and whether each passed or failed, newest first.",
+    ListCiRuns,
+    fields=RunFields,
+    paging=_LIST,
 )
-PR_CHECKS = _capability("pr.checks", "Names, states and counts of a pull request's checks.", Get, fields=ChecksFields)
+PR_CHECKS = _capability(
+    "pr.checks", "Whether a pull request's CI checks pass: their names, states and counts.", Get, fields=ChecksFields
+)
 ADD_COMMENT = _capability("add_comment", "Comments on an issue or pull request.", AddComment, "R2")
 CREATE_PULL_REQUEST = _capability("create_pull_request", "Opens a pull request.", CreatePullRequest, "R3")
 MERGE_PULL_REQUEST = _capability(

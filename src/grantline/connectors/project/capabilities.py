@@ -84,7 +84,7 @@ class MilestoneFields(TypedDict):
 
 SEARCH_TASKS = Capability(
     id="project.search_tasks",
-    description="Tasks that match, newest first.",
+    description="Find tasks in the tracker by text, project, state or assignee, newest first.",
     arguments=SearchTasks,
     fields=TaskFields,
     paging=Paging(default_limit=20, max_limit=100),
@@ -94,7 +94,7 @@ SEARCH_TASKS = Capability(
 )
 GET_TASK = Capability(
     id="project.get_task",
-    description="A task with its description, then its comments.",
+    description="Read a task: its description, status, assignee and due date, then its comments.",
     arguments=GetTask,
     fields=TaskOrCommentFields,
     paging=Paging(max_limit=200),
@@ -105,7 +105,7 @@ GET_TASK = Capability(
 )
 LIST_MILESTONES = Capability(
     id="project.list_milestones",
-    description="A project's milestones, versions or sprints.",
+    description="A project's milestones, versions or sprints, with their due dates.",
     arguments=ListMilestones,
     fields=MilestoneFields,
     paging=Paging(max_limit=100),
@@ -124,7 +124,7 @@ ADD_COMMENT = Capability(
 )
 CREATE_TASK = Capability(
     id="project.create_task",
-    description="Creates a task.",
+    description="Creates a task, bug or story in the tracker.",
     risk="R3",
     operation="write",
     arguments=CreateTask,
@@ -133,7 +133,7 @@ CREATE_TASK = Capability(
 )
 UPDATE_TASK = Capability(
     id="project.update_task",
-    description="Changes the given fields of a task, and no others.",
+    description="Changes a task's status, assignee, due date, title or description. Fields that are not given stay.",
     risk="R3",
     operation="write",
     arguments=UpdateTask,

@@ -77,6 +77,11 @@ async def _checked(service: "Service", against: Path | None) -> tuple[list["Outc
     add(checking.check_policy(service))
     add(checking.check_examples(proposed, "against") if proposed else [])
     add(await checking.check_ledger(service))
+    if service.config.settings.listing == "search":
+        from grantline.gateway.search.meaning import prepare
+
+        problem = await asyncio.to_thread(prepare, lambda words: say(words, dim=True, err=True))
+        add([checking.Outcome("search", "warning" if problem else "ok", problem or "Tool search is ready.")])
 
     from grantline.surfaces.setup.probe import prove  # last, since it loads the whole HTTP server
 

@@ -24,7 +24,7 @@ def pin(yes: bool) -> None:
     """Accept the configuration, and write each MCP tool's definition to grantline.lock.
 
     A tool that is not pinned, or has changed since, cannot be called. For a server that has no `tools` yet,
-    it proposes a risk for each; with --yes they stay denied. Exits 1 if an upstream failed; the others are
+    it proposes a risk for each; with --yes they stay denied. Exits 1 if a server failed; the others are
     still pinned.
     """
     from grantline.config.locating import is_accepted, is_named
@@ -59,9 +59,14 @@ def pin(yes: bool) -> None:
         print_json({"changes": listed, "failures": found.failures})
     else:
         count = sum(map(len, found.pins.values()))
-        say(f"Accepted {config.files.path}" + (f", with {count} definitions pinned." if found.pins else "."))
+        say(f"Accepted {config.files.path}" + (f". Definitions pinned: {count}." if found.pins else "."))
         if yes and (waiting := ungraded(config)):
             say(f"Every tool of {', '.join(waiting)} is denied. Run `grantline pin` without --yes to choose risks.")
+    if config.settings.listing == "search":
+        from grantline.gateway.search.meaning import prepare
+
+        if problem := prepare(lambda words: say(words, err=True)):
+            say(problem, fg="yellow", err=True)
     sys.exit(1 if found.failures else 0)
 
 

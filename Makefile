@@ -1,4 +1,4 @@
-# Needs only Python 3.11+, git and make. Everything else goes into .venv and .cache.
+# Needs only Python 3.11+, git and make. Everything else goes into .venv.
 PYTHON ?= python3
 BIN := .venv/bin
 

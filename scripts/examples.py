@@ -1,10 +1,10 @@
-"""The TOML examples of the manual, read by the real settings models."""
+"""The examples of the manual."""
 
 import re
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from grantline.config.parsing import parse
 from grantline.config.settings import ResourceSettings
@@ -14,12 +14,17 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def examples(page: Path) -> list[dict[str, Any]]:
-    return [tomllib.loads(block) for block in re.findall(r"^```toml\n(.*?)^```", page.read_text(), re.S | re.M)]
+class Example(NamedTuple):
+    language: str
+    text: str
+
+
+def examples(page: Path) -> list[Example]:
+    return [Example(*block) for block in re.findall(r"^ *```(\w*)\n(.*?)^ *```", page.read_text("utf-8"), re.S | re.M)]
 
 
 def resources(page: Path) -> Iterator[tuple[str, ResourceSettings]]:
-    for example in examples(page):
-        for name, table in example.get("resources", {}).items():
+    for text in (each.text for each in examples(page) if each.language == "toml"):
+        for name, table in tomllib.loads(text).get("resources", {}).items():
             if "kind" in table:
                 yield name, parse(connector_for(table["kind"]).settings, table, f"resources.{name}", ROOT)

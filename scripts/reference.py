@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, Literal, get_args, get_origin
 
 import click
 import msgspec
@@ -25,6 +25,15 @@ SNAPSHOTS = ROOT / "tests" / "snapshots"
 KINDS = sorted(
     entry.name for entry in entry_points(group="grantline.connectors") if entry.value.startswith("grantline.")
 )
+
+VARIABLES = {
+    "GRANTLINE_CONFIG": "The configuration, which is then trusted, as with `--config`",
+    "GRANTLINE_STATE_DIR": "The folder of the store, its key and the caches",
+    "GRANTLINE_TOKEN_FILE": "A file that holds a lease's token. stdio, the CLI and Python then act under that lease",
+    "GRANTLINE_SEARCH_MODEL": "A folder that holds [tool search](tool-search.md)'s model, or `off`",
+    "GRANTLINE_LOG": "The level of the log: `debug`, `info`, `warning` (the default) or `error`",
+    "GRANTLINE_LOG_FORMAT": "`text` or `json`, as with `--log-format`",
+}
 
 _MEANINGS: dict[Code, str] = {
     "invalid_arguments": "The arguments do not fit. Mend them",
@@ -90,60 +99,93 @@ def _capabilities() -> Iterator[str]:
         yield _row(f"`{capability.id}`", capability.risk, arguments, ", ".join(sorted(kinds)), capability.description)
 
 
-def _keys(model: Any, leave_out: tuple[str, ...] = ()) -> str:
-    def shown(field: msgspec.structs.FieldInfo) -> str:
-        if field.required:
-            return f"**{field.encode_name}**"
-        plain = isinstance(field.default, str | int | float)
-        value = f"{field.default:g}" if isinstance(field.default, float) else json.dumps(field.default) if plain else ""
-        return field.encode_name + (f" = `{value}`" if plain else "")
+def tables() -> Iterator[tuple[str, Any]]:
+    """Each table of the file, by the words that lead to it. One that stands in several places comes once."""
+    seen = set()
 
-    inherited = {field.name: field.default for field in msgspec.structs.fields(ResourceSettings)} if leave_out else {}
-    fields = msgspec.structs.fields(model)
-    return ", ".join(shown(f) for f in fields if f.name not in leave_out or f.default != inherited[f.name])
+    def within(place: str, path: str, model: Any) -> Iterator[tuple[str, Any]]:
+        yield place, model
+        for field in msgspec.structs.fields(model):
+            for steps, inner in _tables_in(field.type):
+                if inner not in seen:
+                    seen.add(inner)
+                    key = f"{path}{field.encode_name}{steps}"
+                    if inner is Reference:
+                        yield from within("any `credential`, secret or key", "credential.", inner)
+                    else:
+                        yield from within(f"`{key}`", f"{key}.", inner)
+
+    yield from within("the top of the file", "", ProjectSettings)
+    yield from within("`resources.NAME`", "resources.NAME.", ResourceSettings)
+    for kind in KINDS:
+        yield from within(f'`kind = "{kind}"`', f"{kind}: ", connector_for(kind).settings)
 
 
-def _table_within(annotation: Any) -> Any:
+def _tables_in(annotation: Any, steps: str = "") -> Iterator[tuple[str, Any]]:
     if isinstance(annotation, type) and issubclass(annotation, Settings):
-        return annotation
-    return next(filter(None, map(_table_within, get_args(annotation))), None)
+        yield steps, annotation
+    for inner in get_args(annotation):
+        yield from _tables_in(inner, steps + (".NAME" if get_origin(annotation) is dict else ""))
+
+
+def _choices(annotation: Any) -> list[str]:
+    if get_origin(annotation) is Literal:
+        return list(get_args(annotation))
+    parts = () if get_origin(annotation) is dict else get_args(annotation)
+    return [each for part in parts for each in _choices(part)]
+
+
+def _keys(model: Any) -> str:
+    def shown(field: msgspec.structs.FieldInfo) -> str:
+        default, choices = field.default, "/".join(map(str, _choices(field.type)))
+        words = f"**{field.encode_name}**" if field.required else field.encode_name
+        if isinstance(default, str | int | float) or (isinstance(default, tuple) and default):
+            words += f" = `{default:g}`" if isinstance(default, float) else f" = `{json.dumps(default)}`"
+        return words + (f" ({choices})" if choices else "")
+
+    is_kind = issubclass(model, ResourceSettings) and model is not ResourceSettings
+    inherited = {field.name: field.default for field in msgspec.structs.fields(ResourceSettings)} if is_kind else {}
+    return ", ".join(shown(f) for f in msgspec.structs.fields(model) if f.default != inherited.get(f.name, ...))
 
 
 def _settings() -> Iterator[str]:
-    yield "\n## Settings\n\nRequired keys are bold; durations are seconds. `grantline schema` gives the schema."
+    yield "\n## Settings\n\nRequired keys are bold, and choices are in brackets. A duration is seconds, or text such as"
+    yield '`"15m"`. A kind has the keys of `resources.NAME` too. `grantline schema` gives the schema.'
     yield from _table("Table", "Keys and defaults")
-    for field in (fields := msgspec.structs.fields(ProjectSettings)):
-        if model := _table_within(field.type):
-            yield _row(f"`{field.name}`", _keys(model))
-    yield _row("the top of the file", ", ".join(each.name for each in fields if not _table_within(each.type)))
-    yield _row("every resource", _keys(ResourceSettings))
-    for field in (*msgspec.structs.fields(ResourceSettings), *msgspec.structs.fields(Reference)):
-        if model := _table_within(field.type):
-            yield _row(f"a resource's `{field.name}`", _keys(model))
-    for kind in KINDS:
-        yield _row(f'`kind = "{kind}"`', _keys(connector_for(kind).settings, ResourceSettings.__struct_fields__))
+    yield from (_row(place, _keys(model)) for place, model in tables())
+    yield "\n## Variables"
+    yield from _table("Variable", "Names")
+    yield from (_row(f"`{name}`", meaning) for name, meaning in VARIABLES.items())
 
 
-def _commands(group: click.Group, prefix: str = "") -> Iterator[str]:
+def commands(group: click.Group = grantline, prefix: str = "") -> Iterator[tuple[str, click.Command]]:
     context = click.Context(group)
     for name in group.list_commands(context):
         command = group.get_command(context, name)
         if isinstance(command, click.Group):
-            yield from _commands(command, f"{prefix}{name} ")
+            yield from commands(command, f"{prefix}{name} ")
         elif command:
-            words = [each.make_metavar(context) for each in command.params if isinstance(each, click.Argument)]
-            options = [
-                max(each.opts, key=len)
-                for each in command.params
-                if isinstance(each, click.Option) and each.expose_value
-            ]
-            yield _row(f"`{' '.join([prefix + name, *words])}`", " ".join(options), command.get_short_help_str(200))
+            yield prefix + name, command
+
+
+def _commands() -> Iterator[str]:
+    yield "\n## Commands\n\nEach also takes `--config`, `--project-dir`, `--json` and `--help`."
+    yield from _table("Command", "Options", "Does")
+    for name, command in commands():
+        context = click.Context(command)
+        words = [each.make_metavar(context) for each in command.params if isinstance(each, click.Argument)]
+        options = [max(each.opts, key=len) for each in command.params if isinstance(each, click.Option)]
+        own = [each for each in options if each not in ("--config", "--project-dir", "--json")]
+        yield _row(f"`{' '.join([name, *words])}`", " ".join(own), command.get_short_help_str(200))
 
 
 def page() -> str:
-    lines = ["# Reference\n\nGenerated from the code by `make reference`.", *_capabilities(), *_settings()]
-    lines += ["\n## Commands\n\nEach also takes `--config`, `--project-dir` and `--json`."]
-    lines += [*_table("Command", "Options", "Does"), *_commands(grantline)]
+    lines = [
+        "# Reference\n\nGenerated from the code by `make reference`.",
+        *_capabilities(),
+        *_settings(),
+        *_commands(),
+    ]
     lines += ["\n## Errors", *_table("Code", "HTTP", "Meaning")]
     lines += [_row(f"`{code}`", STATUS[code], _MEANINGS[code]) for code in get_args(Code)]
     return "\n".join(lines) + "\n"

@@ -5,10 +5,8 @@ import re
 import msgspec
 import pytest
 
-from grantline.config.parsing import parse
-from grantline.config.project import ProjectSettings
 from scripts import reference
-from scripts.examples import PAGES, ROOT, examples, resources
+from scripts.examples import PAGES, ROOT, resources
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
@@ -26,13 +24,14 @@ def test_every_kind_has_an_example():
     assert {settings.kind for page in PAGES for _, settings in resources(page)} >= set(reference.KINDS)
 
 
-@each_page
-def test_every_example_is_read_by_the_real_settings(page):
-    types = {field.name: field.type for field in msgspec.structs.fields(ProjectSettings)}
-    list(resources(page))
-    for example in examples(page):
-        for key in example.keys() & types.keys():
-            parse(types[key], example[key], key, ROOT)
+def test_every_setting_command_and_variable_is_explained_beside_the_reference():
+    written = "".join(page.read_text() for page in PAGES if page.name != "reference.md")
+    source = "".join(path.read_text() for path in (ROOT / "src").rglob("*.py"))
+    names = {field.encode_name for _, model in reference.tables() for field in msgspec.structs.fields(model)}
+    names |= {name for name, _ in reference.commands()}
+
+    assert sorted(name for name in names if not re.search(rf"\b{name}\b", written)) == []
+    assert set(re.findall(r"\"(GRANTLINE_\w+)\"", source)) <= reference.VARIABLES.keys()
 
 
 @each_page

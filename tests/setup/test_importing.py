@@ -4,7 +4,8 @@ import pytest
 
 from grantline.surfaces.setup.clients import CLIENTS, Place
 from grantline.surfaces.setup.entries import Entry
-from grantline.surfaces.setup.importing import NotImportable, Stored, Variable, import_entry, secrets_in
+from grantline.surfaces.setup.importing import NotImportable, Stored, Variable, import_entry
+from grantline.surfaces.setup.suspects import secrets_in
 from grantline.surfaces.setup.risks import propose
 
 URL = "https://tracker.example/mcp"

@@ -14,12 +14,12 @@ FORMAT = 1
 
 class Pin(Struct, frozen=True):
     hash: str
-    """`schemas.digest` of the definition as the upstream sent it."""
+    """`schemas.digest` of the definition as its server sent it."""
     definition: dict[str, Any]
 
 
 Pins = dict[str, Pin]
-"""One resource's tools, by their upstream names."""
+"""One resource's tools, by their server's names."""
 
 
 class _Lock(Struct):

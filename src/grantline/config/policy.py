@@ -107,7 +107,7 @@ class Alias(Settings, frozen=True, kw_only=True):
     """The new name of each old argument; "" for one that has none."""
     mode: Literal["legacy", "shadow", "standard"] = "standard"
     legacy: str | None = None
-    """The old upstream tool."""
+    """The old MCP tool."""
 
     def __post_init__(self) -> None:
         if "@" not in self.capability:

@@ -13,19 +13,10 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from grantline.config.parsing import resolve_path
-from grantline.guards.credentials import Credentials
-from grantline.guards.redaction import Redactor
 from grantline.surfaces.setup.entries import Entry
 from grantline.surfaces.setup.files import shown
+from grantline.surfaces.setup.suspects import secrets_in
 
-# Wider than what is masked in results: here a miss would put a secret into a file that gets committed.
-_SECRET_NAME = re.compile(r"(?:^|[-_])(?:key|auth|pw|dsn|sid)$|secret|token|passw|credential", re.IGNORECASE)
-_NOT_SECRET = re.compile(r"true|false|yes|no|\d{0,6}|[~.]?/.*|-.*|https?://[^?@]*", re.IGNORECASE)
-_RUN = re.compile(r"(?<![\w+=-])(?<!sha256:)[\w+=-]{20,}", re.ASCII)
-_JSON_MEMBER = re.compile(r'"([\w-]+)"\s*:\s*"((?:[^"\\]|\\.)+)"')
-_ASSIGNMENT = re.compile(r"([\w.-]+)[=:] ?(?!//)(.+)", re.DOTALL)
-_IN_CONNECTION_STRING = re.compile(r"\b(?:password|pwd|accountkey) ?= ?([^;&\s]+)", re.IGNORECASE)
-_TURN = re.compile(r"\d(?=[A-Za-z])|[A-Za-z](?=\d)")
 _UNWRITABLE = re.compile(r"[\ud800-\udfff]|\\u0000")
 _SET_BY_US = ("accept", "content-type", "mcp-protocol-version")
 _UNSUPPORTED = {
@@ -79,23 +70,6 @@ def import_entry(entry: Entry, folder: Path) -> dict[str, Any]:
         raise NotImportable("it has neither `command` nor `url`")
     imported |= {ours: settings.get(theirs) for theirs, ours in _SECONDS.items()}
     return {key: value for key, value in imported.items() if value}
-
-
-def secrets_in(label: str, text: str) -> list[str]:
-    """The parts of a literal that may be secret, given the variable, header or option that it is the value of."""
-    if _SECRET_NAME.search(label) and not _NOT_SECRET.fullmatch(text.strip()):
-        return [text]
-    if "webhook" in label.lower() and "://" in text:
-        return [text]
-    found = [each for each in Credentials([{label: text}]).known() if each in text]
-    found += [text[start:end] for start, end, _ in Redactor(frozenset(), personal=False).spans(text)]
-    if assigned := _ASSIGNMENT.fullmatch(text):
-        found += secrets_in(assigned[1], assigned[2]) if _SECRET_NAME.search(assigned[1]) else []
-    found += _IN_CONNECTION_STRING.findall(text)
-    found += [each for key, value in _JSON_MEMBER.findall(text) for each in secrets_in(key, value)]
-    if not text.startswith(("/", "~/", "./")):
-        found += [run for run in _RUN.findall(text) if len(_TURN.findall(run)) >= 5]
-    return sorted({each for each in found if each.strip()}, key=lambda each: (-len(each), each))
 
 
 class _Reader:

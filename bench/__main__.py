@@ -6,6 +6,8 @@ import os
 import platform
 import random
 import statistics
+import subprocess
+import sys
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -28,7 +30,15 @@ class Case:
     ours: Callable[[Lab], Server]
     peer: Callable[[Lab], Server]
     work: Callable[[Server], Work]
+    target: float
     connections: int = 32
+    ratio: Callable[..., float] = lambda ours, peer: ours["calls_per_second"] / peer["calls_per_second"]
+
+
+def by_median(ours: Measure, peer: Measure, direct: Measure | None = None) -> float:
+    """Of the time that each takes, or that each adds to a direct call."""
+    least = direct["p50_ms"] if direct else 0
+    return (peer["p50_ms"] - least) / (ours["p50_ms"] - least)
 
 
 def echoing(size: int) -> Callable[[Server], Work]:
@@ -64,14 +74,18 @@ def listing(server: Server) -> Work:
 
 
 CASES = {
-    "small": Case("200 B, HTTP upstream", Lab.grantline_on_http, Lab.fastmcp, echoing(200)),
-    "large": Case("64 KB, HTTP upstream", Lab.grantline_on_http, Lab.fastmcp, echoing(65536)),
-    "small-stdio": Case("200 B, stdio upstream", Lab.grantline_on_stdio, Lab.mcp_proxy, echoing(200)),
-    "large-stdio": Case("64 KB, stdio upstream", Lab.grantline_on_stdio, Lab.mcp_proxy, echoing(65536)),
-    "latency": Case("200 B, one connection", Lab.grantline_on_http, Lab.fastmcp, echoing(200), 1),
-    "sqlite": Case("SQLite query", Lab.grantline_on_sqlite, Lab.toolbox, querying),
-    "list": Case("List of 1,000 tools", Lab.grantline_with_many_tools, lambda lab: lab.toolbox(TOOLS), listing, 1),
+    "small": Case("200 B, HTTP upstream", Lab.grantline_on_http, Lab.fastmcp, echoing(200), 10),
+    "large": Case("64 KB, HTTP upstream", Lab.grantline_on_http, Lab.fastmcp, echoing(65536), 4),
+    "small-stdio": Case("200 B, stdio upstream", Lab.grantline_on_stdio, Lab.mcp_proxy, echoing(200), 3),
+    "large-stdio": Case("64 KB, stdio upstream", Lab.grantline_on_stdio, Lab.mcp_proxy, echoing(65536), 2),
+    "latency": Case("200 B, one connection", Lab.grantline_on_http, Lab.fastmcp, echoing(200), 2, 1, by_median),
+    "sqlite": Case("SQLite query", Lab.grantline_on_sqlite, Lab.toolbox, querying, 2),
+    "list": Case(
+        "List of 1,000 tools", Lab.grantline_with_many_tools, lambda lab: lab.toolbox(TOOLS), listing, 2, 1, by_median
+    ),
 }
+PARTS = ("start", "stalls", "reads", "logs")
+"""Modules beside this one, each with a table of its own."""
 
 
 def measure(server: Server, case: Case, seconds: float) -> Measure:
@@ -101,30 +115,37 @@ def compare(case: Case, rounds: int, seconds: float) -> dict[str, Measure]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
-    parser.add_argument("cases", nargs="*", help=f"of {', '.join(CASES)}; by default, all")
+    parser.add_argument("cases", nargs="*", help=f"of {', '.join([*CASES, *PARTS])}; by default, all")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=3)
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")
     options = parser.parse_args()
-    if unknown := set(options.cases) - CASES.keys():
+    if unknown := set(options.cases) - {*CASES, *PARTS}:
         parser.error(f"there is no case {unknown.pop()}")
+    chosen, cores = options.cases or [*CASES, *PARTS], os.sched_getaffinity(0)
     os.sched_setaffinity(0, {OTHER_CORE})
 
     print(f"Python {platform.python_version()}; median of {options.rounds} rounds of {options.seconds:g} s\n")
-    print("| Work | Server | Calls/s | Ratio | CPU µs | p50 ms | p99 ms | Resident MB |\n|---|---|" + "--:|" * 6)
+    print("| Work | Server | Ratio | Target | Calls/s | CPU µs | p50 ms | p99 ms | Resident MB |")
+    print("|---|---|" + "--:|" * 7)
     figures = {}
-    for name in options.cases or CASES:
-        figures[name] = results = compare(CASES[name], options.rounds, options.seconds)
-        ours, peer = (each["calls_per_second"] for each in list(results.values())[:2])
+    for name in filter(CASES.__contains__, chosen):
+        case = CASES[name]
+        figures[name] = results = compare(case, options.rounds, options.seconds)
+        ours = f"{case.title} | Grantline | **{case.ratio(*results.values()):.1f}×** | {case.target}×"
         for server, each in results.items():
-            title, ratio = (CASES[name].title, f"**{ours / peer:.1f}×**") if server == "Grantline" else ("", "")
+            row = ours if server == "Grantline" else f"| {server} | |"
             print(
-                f"| {title} | {server} | {each['calls_per_second']:,.0f} | {ratio} | {each['cpu_us']:,.0f} "
+                f"| {row} | {each['calls_per_second']:,.0f} | {each['cpu_us']:,.0f} "
                 f"| {each['p50_ms']:.2f} | {each['p99_ms']:.2f} | {each['resident_mb']:.0f} |",
                 flush=True,
             )
     if options.json:
         options.json.write_text(json.dumps(figures, indent=2))
+    os.sched_setaffinity(0, cores)
+    for part in filter(PARTS.__contains__, chosen):
+        print(flush=True)
+        subprocess.run([sys.executable, "-m", f"bench.{part}"], check=True)
 
 
 if __name__ == "__main__":

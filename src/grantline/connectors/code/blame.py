@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from grantline.connectors.api import Call, Found
 from grantline.connectors.code.capabilities import Lines
+from grantline.connectors.code.commands import FILTERS
 from grantline.connectors.code.document import count_lines
 from grantline.connectors.code.files import Excerpt
 from grantline.connectors.code.history import label
@@ -70,6 +71,8 @@ def _origin(commit: str, details: bytes) -> Origin:
 
 
 def get_blame(view: View, arguments: Lines, call: Call) -> Found:
+    if not arguments.ref:
+        view.git.start_early(FILTERS)
     excerpt, page = Excerpt(view, arguments, call), Page(call)
     document, at, line = excerpt.document, excerpt.start, excerpt.line
     count = count_lines(document.text[at : min(excerpt.end, at + call.max_bytes)])  # no more can fit on the page

@@ -17,6 +17,7 @@ _INHERITED = ("PATH", "HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL")
 _ENVIRONMENT = {
     "LC_ALL": "C",
     "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_FLUSH": "0",
     "GIT_NO_REPLACE_OBJECTS": "1",
     "GIT_NO_LAZY_FETCH": "1",
     "GIT_ALLOW_PROTOCOL": "",  # for a git that is too old to know the line above
@@ -28,6 +29,8 @@ _SETTINGS = {
     "safe.directory": "*",  # that check guards against the programs of another's repository, and none is run
 }
 _PATHS_PER_COMMAND = 200
+READER = ("cat-file", "--batch")
+FILTERS = ("config", "-z", "--name-only", "--get-regexp", r"^filter\.")
 _OBJECT_HEADER = re.compile(rb"([0-9a-f]{40,64}) (\w+) (\d+)\n")
 
 
@@ -39,6 +42,10 @@ class Object(NamedTuple):
 def names(output: bytes) -> list[str]:
     """The entries of what a command printed with -z."""
     return os.fsdecode(output).split("\0")[:-1]
+
+
+def entry_id(about: str) -> str:
+    return about.rpartition(" ")[2]
 
 
 def literal(*paths: str) -> list[str]:
@@ -67,6 +74,9 @@ class Git:
         environment: Mapping[str, str] | None = None,
     ) -> bytes:
         child = self._early.pop(arguments, None) or self._start(arguments, environment)
+        if child.stdin and not input:  # with one pipe left, it is read whole and not polled
+            child.stdin.close()
+            child.stdin = None
         output, _ = child.communicate(input)
         with self._lock:
             self._children.remove(child)
@@ -74,24 +84,27 @@ class Git:
             raise self._failure(arguments[0])
         return output
 
-    def start_early(self, *arguments: str) -> None:
-        """Lets a command that `run` will be asked for work beside the others."""
-        self._early[arguments] = self._start(arguments)
+    def start_early(self, *commands: tuple[str, ...]) -> None:
+        """Lets commands that will be needed work beside the others. Most of a small one's time is its start."""
+        self._early |= {command: self._start(command) for command in commands if command not in self._early}
 
     def disable_filters(self) -> None:
         """Must precede any command that reads the work tree's files, which git would pass through filter programs."""
         if self._filters_disabled:
             return
-        for key in names(self.run("config", "-z", "--name-only", "--get-regexp", r"^filter\.", accept=(0, 1))):
+        for key in names(self.run(*FILTERS, accept=(0, 1))):
             self._settings[key] = "false" if key.endswith(".required") else ""
         self._filters_disabled = True
 
     def entries(self, commit: str, paths: Collection[str]) -> dict[str, str]:
         """The object ids of those of some files that a commit has."""
-        within = literal(*paths) if len(paths) <= _PATHS_PER_COMMAND else ()
-        listed = (entry.partition("\t") for entry in names(self.run("ls-tree", "-r", "-z", commit, *within)))
-        wanted = set(paths)
-        return {path: about.rpartition(" ")[2] for about, _, path in listed if path in wanted}
+        within, wanted = paths if len(paths) <= _PATHS_PER_COMMAND else (), set(paths)
+        return {path: entry_id(about) for path, about in self.tree(commit, *within).items() if path in wanted}
+
+    def tree(self, commit: str, *within: str) -> dict[str, str]:
+        """A commit's files, each with its mode, type and id."""
+        listed = (entry.partition("\t") for entry in names(self.run("ls-tree", "-r", "-z", commit, *literal(*within))))
+        return {path: about for about, _, path in listed}
 
     def sizes(self, ids: Sequence[str]) -> list[int]:
         question = "".join(f"{id}\n" for id in ids).encode()
@@ -135,7 +148,7 @@ class Git:
 
     @cached_property
     def _reader(self) -> subprocess.Popen[bytes]:
-        return self._start(("cat-file", "--batch"))
+        return self._early.pop(READER, None) or self._start(READER)
 
     def _ask(self, name: str) -> Object | None:
         assert "\n" not in name

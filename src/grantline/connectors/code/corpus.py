@@ -50,10 +50,12 @@ class Corpus:
         # The file may have been replaced since it was listed, and then nothing is known of it.
         if known and known.plain and snapshot.regular(file.path) == file:
             return data, False
-        decoded = decode(data, self._encoding)
-        original = decoded.text if decoded else ""
+        original, encoding = decode(data, self._encoding) or ("", None)
         redacted = redactor.text(original)
-        text, masked = redacted.encode().replace(b"\r\n", b"\n"), redacted != original
+        masked = redacted != original
+        text = data if encoding == "utf-8" and not masked else redacted.encode()
+        if b"\r" in text:  # ten times as quick as finding that there is nothing to replace
+            text = text.replace(b"\r\n", b"\n")
         if is_blob or time.time() - (file.time or 0) > _SETTLE_SECONDS:
             with self._lock:
                 if entries is self._entries:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from grantline.connectors.api import Call, Found
 from grantline.connectors.code import patches
 from grantline.connectors.code.capabilities import GetDiff
-from grantline.connectors.code.commands import names
+from grantline.connectors.code.commands import FILTERS, names
 from grantline.connectors.code.document import Document, fingerprint
 from grantline.connectors.code.repository import View
 from grantline.connectors.code.snapshots import LINK, SUBMODULE, Revision, Scope, read_blob
@@ -63,6 +63,8 @@ class Change:
 
 def get_diff(view: View, arguments: GetDiff, call: Call) -> Found:
     base_ref, head_ref, start, offset, expected = call.position or (arguments.base, arguments.head, "", 0, None)
+    if not head_ref:
+        view.git.start_early(_UNTRACKED, FILTERS)
     unborn = base_ref in (None, "", "HEAD") and not view.work_tree.revision
     base = None if unborn else view.revision(base_ref or "HEAD")
     head = view.revision(head_ref) if head_ref else None
@@ -102,7 +104,6 @@ def _changes(view: View, base: Revision | None, head: Revision | None, scope: Sc
         assert base
         found = list(_parse(view.git.run("diff-tree", "-r", *_RAW, base.id, head.id, "--"), in_work_tree=False))
     else:
-        view.git.start_early(*_UNTRACKED)
         view.git.disable_filters()
         start = base.id if base else view.git.run("hash-object", "-t", "tree", "--stdin").decode().strip()
         output = view.git.run("diff-index", *_RAW, "--ignore-submodules=all", start, "--")
@@ -156,7 +157,7 @@ def _compared(view: View, changes: Iterable[Change], head: Revision | None, call
         if _load(view, change, call):
             batch.append(change)
             size += sum(len(document.text) for document in change.documents)
-        if len(batch) > call.limit or size > 16 * call.max_bytes:
+        if len(batch) > call.limit or size > 64 * call.max_bytes:
             yield from finish()
             batch, size = [], 0
     yield from finish()

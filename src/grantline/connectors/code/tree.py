@@ -4,9 +4,9 @@ import os
 import posixpath
 from collections.abc import Sequence
 
-from grantline.connectors.code.commands import literal, names
+from grantline.connectors.code.commands import entry_id
 from grantline.connectors.code.snapshots import LINK, SUBMODULE, File, Revision, Snapshot, read_blob, under
-from grantline.connectors.code.work_tree import WorkTree
+from grantline.connectors.code.work_tree import TRACKED, WorkTree
 from grantline.contract.errors import CallError
 from grantline.guards.paths import shown
 
@@ -19,7 +19,7 @@ class Tree(Snapshot):
     def __init__(self, revision: Revision, work_tree: WorkTree) -> None:
         super().__init__(work_tree.git, work_tree.paths)
         self._revision, self._work_tree = revision, work_tree
-        self._entries: dict[str, tuple[str, str]] = {}
+        self._entries: dict[str, str] = {}
         self._listings: dict[str, list[str]] = {}
 
     @property
@@ -36,30 +36,32 @@ class Tree(Snapshot):
         if "" in self._listings:
             return under(self._listings[""], path)
         if path not in self._listings:
-            entries = {}
-            for entry in names(self.git.run("ls-tree", "-r", "-z", self._revision.id, *literal(path))):
-                about, _, name = entry.partition("\t")
-                entries[name] = (about[:6], about.rpartition(" ")[2])
-            self._entries |= entries
-            self._listings[path] = sorted(entries.keys() - self._work_tree.ignored(entries))
+            if not path:
+                self.git.start_early(TRACKED)
+            self._entries |= (entries := self.git.tree(self._revision.id, path))
+            ignored = self._work_tree.ignored(entries)
+            self._listings[path] = sorted(name for name in entries if name not in ignored)
         return self._listings[path]
 
     def regular(self, path: str) -> File | None:
-        mode, id = self._entries[path]
-        return None if mode in (LINK, SUBMODULE) else File(path, path, id, self._revision.time)
+        about = self._entries[path]
+        return None if about.startswith((LINK, SUBMODULE)) else File(path, path, entry_id(about), self._revision.time)
 
     def _resolve(self, path: str) -> str:
-        if self._names(path) == [path] and self._entries[path][0] != LINK:
+        if self._names(path) == [path] and not self._is_link(path):
             return path
         self._names("")
         target = path
         for _ in range(_MAX_LINKS):
             parts = target.split("/")
             prefixes = ("/".join(parts[:count]) for count in range(1, len(parts) + 1))
-            if not (link := next((each for each in prefixes if self._entries.get(each, "_")[0] == LINK), None)):
+            if not (link := next(filter(self._is_link, prefixes), None)):
                 return target
-            written = os.fsdecode(read_blob(self.git, self._entries[link][1], link))
+            written = os.fsdecode(read_blob(self.git, entry_id(self._entries[link]), link))
             target = posixpath.normpath(posixpath.join(posixpath.dirname(link), written) + target[len(link) :])
             if target.startswith("/") or target.partition("/")[0] == "..":
                 break
         raise CallError("denied", f"`{shown(path)}` leads outside the resource.")
+
+    def _is_link(self, path: str) -> bool:
+        return self._entries.get(path, "").startswith(LINK)

@@ -7,11 +7,13 @@ from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 
-from grantline.connectors.code.commands import Git, literal, names
+from grantline.connectors.code.commands import READER, Git, literal, names
 from grantline.connectors.code.snapshots import File, Revision, Snapshot, under
 from grantline.contract.errors import CallError
 from grantline.guards.paths import Confinement
 
+TRACKED = ("ls-files", "-z")
+CHECK_IGNORE = ("check-ignore", "--no-index", "-z", "--stdin")
 _FEW_PATHS = 200  # fewer are quicker to test against the ignore rules than the index is to list
 
 
@@ -27,6 +29,7 @@ class WorkTree(Snapshot):
         super().__init__(git, paths)
         self._listings: dict[str, list[str]] = {}
         self._real_folders = {"": True}
+        self._blobs: dict[str, str | None] = {}
 
     @cached_property
     def revision(self) -> Revision | None:
@@ -39,8 +42,8 @@ class WorkTree(Snapshot):
         return [file.size or 0 for file in files]
 
     def lacks(self, files: Iterable[File]) -> bool:
-        paths = {file.target for file in files}
-        return len(self._committed(paths)) < len(paths)
+        paths = [file.target for file in files]
+        return not all(map(self._committed(paths).get, paths))
 
     def differs(self, file: File, data: bytes) -> bool:
         return self._differs(file.target, data, self._committed([file.target]).get(file.target))
@@ -52,7 +55,7 @@ class WorkTree(Snapshot):
             return any(
                 self._differs(path, self.read(file), committed.get(path))
                 if (file := self.regular(path))
-                else path in committed
+                else committed[path]
                 for path in paths
             )
         return True
@@ -74,7 +77,7 @@ class WorkTree(Snapshot):
         if not asked:
             return set()
         question = os.fsencode("".join(f"{path}\0" for path in set(asked.values())))
-        answer = set(names(self.git.run("check-ignore", "--no-index", "-z", "--stdin", input=question, accept=(0, 1))))
+        answer = set(names(self.git.run(*CHECK_IGNORE, input=question, accept=(0, 1))))
         return {path for path, spelling in asked.items() if spelling in answer and path not in self._tracked}
 
     def visible(self, paths: Iterable[str]) -> set[str]:
@@ -92,8 +95,11 @@ class WorkTree(Snapshot):
         stamp = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
         return File(path, path, stamp, status.st_mtime, status.st_size, status.st_nlink)
 
-    def _committed(self, paths: Collection[str]) -> dict[str, str]:
-        return self.git.entries(self.revision.id, paths) if paths and self.revision else {}
+    def _committed(self, paths: Collection[str]) -> dict[str, str | None]:
+        """The commit's blob, if it has one, for each of these paths and those asked before."""
+        if new := dict.fromkeys(path for path in paths if path not in self._blobs):
+            self._blobs |= new | (self.git.entries(self.revision.id, new) if self.revision else {})
+        return self._blobs
 
     def _differs(self, path: str, data: bytes, blob: str | None) -> bool:
         if not blob:
@@ -105,12 +111,15 @@ class WorkTree(Snapshot):
 
     @cached_property
     def _tracked(self) -> set[str]:
-        return set(names(self.git.run("ls-files", "-z")))
+        return set(names(self.git.run(*TRACKED)))
 
     def _names(self, path: str) -> list[str]:
         if "" in self._listings:
             return under(self._listings[""], path)
-        output = self.git.run("ls-files", "-z", "--cached", "--others", "--exclude-standard", *literal(path))
+        listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard", *literal(path))
+        if "revision" not in vars(self):  # every answer names it
+            self.git.start_early(listing, READER)
+        output = self.git.run(*listing)
         self._listings[path] = sorted(dict.fromkeys(names(output)))  # a file in conflict is listed for each side
         return self._listings[path]
 

@@ -4,7 +4,7 @@ import os
 import shutil
 from collections.abc import Callable
 
-from grantline.connectors.code.commands import Git, names
+from grantline.connectors.code.commands import Git, entry_id, names
 from grantline.connectors.code.work_tree import is_blob
 from grantline.contract.errors import CallError
 
@@ -35,8 +35,7 @@ class Head:
         self._files = os.fsdecode(git.run("rev-parse", "--path-format=absolute", *asked)).split("\n")[:-1]
         self._stamps = self._stamped()
         self.commit = git.run("rev-parse", "-q", "--verify", "HEAD^{commit}", accept=(0, 1)).decode().strip()
-        entries = names(git.run("ls-tree", "-r", "-z", self.commit)) if self.commit else []
-        self.blobs = {path: about.rpartition(" ")[2] for about, _, path in (each.partition("\t") for each in entries)}
+        self.blobs = {path: entry_id(about) for path, about in git.tree(self.commit).items()} if self.commit else {}
         self._versions: dict[str, tuple[object, str]] = {}
 
     @property

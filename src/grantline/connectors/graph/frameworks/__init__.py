@@ -10,6 +10,7 @@ from grantline.connectors.graph.frameworks.flask import Flask
 from grantline.connectors.graph.frameworks.jpa import Jpa
 from grantline.connectors.graph.frameworks.jpa_objects import JpaObjects
 from grantline.connectors.graph.frameworks.literal_sql import LiteralSql
+from grantline.connectors.graph.frameworks.marshalling import Marshalling
 from grantline.connectors.graph.frameworks.marshmallow import Marshmallow
 from grantline.connectors.graph.frameworks.messages import Messages
 from grantline.connectors.graph.frameworks.mybatis import MyBatis
@@ -37,6 +38,7 @@ DATA = (
     BeanMappers,
     SqlAlchemy,
     Marshmallow,
+    Marshalling,
     Pydantic,
     DjangoOrm,
     Prisma,

@@ -240,7 +240,9 @@ class DjangoViews(Framework):
         fields = orm.models.declarations(model) if model else ()
         unique = {name for name, _, given in fields if is_true(given.get(None, "unique"))}
         for source, declared, relation in self._writable(serializer, model):
-            if isinstance(declared, Opaque) and declared.arguments:
+            if isinstance(declared, Instance):  # the project's own kind of field
+                self._own(declared, "to_internal_value", frame, line)
+            elif isinstance(declared, Opaque) and declared.arguments:
                 orm.read(declared.arguments.get(None, "queryset"), frame, line)
             elif declared is None:
                 add(

@@ -93,16 +93,31 @@ class Express(Framework):
                 if functions
                 else (site.frame.module, "", site.line)
             )
+            if self._is_abandoned(router, site.frame.module):
+                continue
             for way in self._mounts.paths(router):
                 mounts = [mount for _, mount in way if mount]
                 around = Items([*(guard for mount in mounts for guard in mount.guards), *guards, *before])
                 indirect = [
                     self.program.enter(each) for each in self._functions(around) if len(each.fact.parameters) != 4
                 ]
-                whole = path_of(*(mount.prefix for mount in mounts), path).rstrip("/") or "/"
+                whole = path_of(*(mount.prefix for mount in mounts), path if path != "/" else "")
+                whole = whole if path.strip("/") else whole.rstrip("/") or "/"
                 self.program.findings.append(
                     Route(site.name.upper().replace("ALL", "ANY"), whole, module, name, line, frames, indirect)
                 )
+
+    def _is_abandoned(self, router: Value, module: Module) -> bool:
+        """Whether nothing imports a router, where those beside it are mounted by name."""
+        if (
+            router in self._mounts
+            or module in self.program.names.imported_modules
+            or getattr(router, "name", "") != "Router"
+        ):
+            return False
+        return any(
+            each.router in self._mounts and each.site.frame.module.folder == module.folder for each in self._handlers
+        )
 
     def _functions(self, value: Value) -> list[Function]:
         found = (

@@ -24,6 +24,7 @@ from grantline.connectors.graph.resolver.values import (
     texts,
 )
 
+_VERBS = (*METHODS, "API_ROUTE")
 _DEPENDS = ("Depends", "Security")
 
 
@@ -50,6 +51,9 @@ class FastApi(Framework):
         if site.name == "include_router":
             mount = Mount(site.receiver, _prefix(given), flatten(given.get(None, "dependencies")))
             self._mounts.add(given.get(0, "router"), mount, site.frame)
+        elif isinstance(made := site.callee, Opaque) and made.arguments and made.name.upper() in _VERBS:
+            if made.of and self._is_router(made.of) and isinstance(endpoint := given.get(0), Function):
+                self._added.append((made.of, made.name, made.arguments, endpoint))  # a decorator, called by hand
         elif site.name == "add_middleware":
             self._around[site.receiver] += [each.cls if isinstance(each, Instance) else each for each in given.all]
         elif site.name == "mount" and self._is_router(given.get(1, "app")):
@@ -74,7 +78,7 @@ class FastApi(Framework):
                     self._around[each.value.of].append(function)
         for function, decorators in found:
             for each in decorators:
-                if isinstance(each.value, Opaque) and each.name.upper() in (*METHODS, "API_ROUTE"):
+                if isinstance(each.value, Opaque) and each.name.upper() in _VERBS:
                     for router in filter(self._is_router, options(each.value.of)):
                         self._route(router, each.name, each.arguments, function, decorators)
         for added in list(self._added):

@@ -1,4 +1,4 @@
-"""What frameworks find. A `Table`, `Page` or `Route` goes on the program, and the others on a frame."""
+"""What frameworks find. A `Table`, `Script`, `Page` or `Route` goes on the program, and the others on a frame."""
 
 import re
 from collections.abc import Iterable
@@ -22,6 +22,8 @@ class Request(NamedTuple):
     line: int
     link: bool = False
     """Only an address in the page, which may not be a route's at all."""
+    module: Module | None = None
+    """Where the address is written, if not in the frame's own file."""
 
 
 class Access(NamedTuple):
@@ -63,6 +65,13 @@ class Around(NamedTuple):
 class Table(NamedTuple):
     name: str
     columns: frozenset[str]
+
+
+class Script(NamedTuple):
+    """SQL that declares part of the schema."""
+
+    path: str
+    sql: str
 
 
 class Page(NamedTuple):

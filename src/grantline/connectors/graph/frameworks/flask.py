@@ -71,6 +71,10 @@ class Flask(Framework):
             return made
         elif site.name in _CALLBACKS and isinstance(first, Function):
             self._callbacks[None if "app" in site.name else receiver].append(self.program.enter(first))
+        elif isinstance(rule := site.callee, Opaque) and rule.name == "route" and rule.arguments:
+            if rule.of and self._is_router(rule.of):  # a decorator, called by hand
+                self._added.append((rule.of, rule.arguments.get(0, "rule"), first, rule.arguments))
+                site.frame.facts.append((rule.of, rule.arguments.text(0, "rule")))
         elif site.name == "add_url_rule" and receiver:
             self._added.append((receiver, given.get(0, "rule"), given.get(2, "view_func"), given))
             site.frame.facts.append((receiver, given.text(0, "rule")))

@@ -84,7 +84,7 @@ class Entities:
 
     def named(self, name: str, near: Frame) -> Class | None:
         found = self._classes.named(name, near) if name[:1].isupper() else None
-        return found if self.tables(found) else None
+        return next(filter(self.tables, (found, *self._classes.all_named(name))), None)
 
     def _annotations_of(self, cls: Class, name: str) -> dict[str, Arguments]:
         """Of a property, on its field or its getter."""

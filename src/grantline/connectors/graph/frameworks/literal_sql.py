@@ -2,16 +2,17 @@
 
 import re
 
-from grantline.connectors.graph.frameworks.findings import Gap, Statement
+from grantline.connectors.graph.frameworks.findings import Gap, Script, Statement
 from grantline.connectors.graph.resolver.framework import Framework, Site
 from grantline.connectors.graph.resolver.values import Opaque, Value, entry, texts
 
 LOOKS_LIKE_SQL = re.compile(
     r"[\s(]*+(?:--[^\n]*\n\s*|/\*.*?\*/\s*)*+"
     r"(?:select\s.*?\bfrom\s|with\s.*?\bas\s*\(|(?:insert|replace|merge)\s+(?:\w+\s+){0,2}into\s"
-    r"|update\s+\S+(?:\s.{0,200}?)?\sset\s|delete\s+(?:\w+\s+)?from\s|truncate\s+(?:table\s+)?\S+\s*$|call\s+\S+\()",
+    r"|update\s+\S+(?:\s.{0,200}?)?\sset\s|delete\s+(?:\w+\s+)?from\s|truncate\s+(?:table\s+)?\S+\s*$|\{?\s*call\s+\S+\()",
     re.IGNORECASE | re.DOTALL,
 )
+_DECLARES = re.compile(r"(?i)\bcreate\s+(?:or\s+replace\s+)?(?:table|function|procedure)\s")
 _RUNS_SQL = re.compile(
     r"(?i)\$?(?:exec|query|raw|fetch|prepare|batch|update|select|get|all|run|sql|one|many|any|none|scalar|read_sql"
     r"|named|must|createNative|createSQL|inSql|notInSql|exists|notExists|apply|each|unsafe)"
@@ -41,6 +42,8 @@ class LiteralSql(Framework):
             given = [text for each in site.arguments.all[:3] for text in texts(entry(each, "text", "sql") or each)]
             if statements := [text for text in given if LOOKS_LIKE_SQL.match(text)]:
                 facts += [Statement(each, site.line) for each in statements]
+            elif declared := [text for text in given if _DECLARES.search(text) and not site.frame.module.test]:
+                self.program.findings += [Script(site.frame.module.path, each) for each in declared]
             elif site.arguments.all and not given and _EXECUTES.fullmatch(site.name):
                 on_cursor = isinstance(site.receiver, Opaque) and site.receiver.name == "cursor"
                 if on_cursor or _DRIVERS.match(callee.library):

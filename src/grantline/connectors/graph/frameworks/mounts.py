@@ -20,6 +20,9 @@ class Mounts:
     def __bool__(self) -> bool:
         return bool(self._mounts)
 
+    def __contains__(self, router: Value) -> bool:
+        return router in self._mounts
+
     def add(self, child: Value | None, mount: Mount, frame: Frame) -> None:
         if frame.module.test:
             return

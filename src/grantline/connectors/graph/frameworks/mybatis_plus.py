@@ -62,6 +62,8 @@ class MyBatisPlus(Framework):
 
     def _mapper(self, service: Value | None) -> Value | None:
         given = self._type_arguments(service) or []
+        if len(given) == 1 and isinstance(service, Instance):  # its interface names only the entity
+            given = self._type_arguments(next(iter(self.program.classes.implementations(service)), None)) or []
         return self.program.classes.instance(given[0]) if len(given) == 2 and isinstance(given[0], Class) else None
 
     def library_call(self, site: Site) -> Value | None:

@@ -97,7 +97,7 @@ class Pages(Framework):
                 default = None if each.path.endswith(".vue") else self.program.exported(each, "default")
                 found += self._components(default, self.program.load(each), depth - 1) or [each]
             elif isinstance(each, Record):
-                loaded = entry(each, "default", "Component", "component")
+                loaded = entry(each, "default", "Component", "component", "element")
                 found += (
                     self._components(loaded, frame, depth - 1)
                     if loaded
@@ -108,7 +108,7 @@ class Pages(Framework):
                 found += self._components(module, frame, depth - 1)
             elif isinstance(each, Opaque) and each.arguments:  # an element, or a wrapper such as `lazy(…)`
                 inside = [
-                    entry(each.arguments.get(0), "children", "component", "element"),
+                    entry(each.arguments.get(0), "children", "component", "Component", "element"),
                     *each.arguments.positional[:1],
                 ]
                 inner = self._components(inside[0], frame, depth - 1)

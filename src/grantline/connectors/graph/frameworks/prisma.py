@@ -8,7 +8,7 @@ from grantline.connectors.graph.frameworks.findings import Access, Operation, Ta
 from grantline.connectors.graph.resolver.framework import Framework, Site
 from grantline.connectors.graph.resolver.modules import closeness
 from grantline.connectors.graph.resolver.program import Program
-from grantline.connectors.graph.resolver.values import Module, Opaque, Record, Value, flatten
+from grantline.connectors.graph.resolver.values import Module, Opaque, Record, Value, entry, flatten
 
 _MODEL = re.compile(r"^\s*(?:model|view)\s+(\w+)\s*\{(.*?)^\s*\}", re.MULTILINE | re.DOTALL)
 _FIELD = re.compile(r"^[ \t]*(\w+)[ \t]+(\w+)(\[\]|\?)?(.*)", re.MULTILINE)
@@ -77,10 +77,21 @@ class Prisma(Framework):
         if (model := self._model(delegate.name, site.frame.module)) and (
             _READS.fullmatch(site.name) or _WRITES.fullmatch(site.name)
         ):
-            found = [*self._operation(model, site.name), *self._nested(model, site.arguments.get(0), False)]
+            name = (
+                "findUnique" if self._only_links(model, entry(site.arguments.get(0), "data"), site.name) else site.name
+            )
+            found = [*self._operation(model, name), *self._nested(model, site.arguments.get(0), False)]
             site.frame.facts += [Access(table, operation, site.line) for table, operation in found]
             return Opaque("rows", library="prisma")
         return None
+
+    def _only_links(self, model: _Model, data: Value | None, operation: str) -> bool:
+        """Whether an update changes nothing but lists of related rows."""
+        names = data.entries if isinstance(data, Record) and operation == "update" else ()
+        fields = [model.fields.get(name) for name in names]
+        return bool(fields) and all(
+            each and each.arity == "[]" and each.type.lower() in self._models for each in fields
+        )
 
     def _operation(self, model: _Model, name: str) -> list[tuple[str, Operation]]:
         if name.startswith("delete"):

@@ -25,6 +25,7 @@ CHECKS_ACCESS = re.compile(
     r"(?i)current_|auth(?!or)|authori[sz]|permission|token|jwt|api_key|superuser|admin|login|rbac|verified|role|required"
     r"|^require|active_user"
 )
+_VALIDATES = re.compile(r"serializ|schema")
 _HOLDERS = frozenset(("g", "state", "request", "Request"))
 
 
@@ -69,6 +70,7 @@ def wrapped(program: Program, function: Function, decorators: list[Decorator]) -
             )
             own += [frame, *[caller] * fetches]
     wrappers = [frame for frame in reached if frame.function is not function.fact]
+    own += [frame for frame in wrappers if own and _VALIDATES.search(wrapping[id(frame.function)])]
     unreached = [frame for _, frame in around if not any(frame.function is each.function for each in wrappers)]
     return own or [program.enter(function)], wrappers + unreached
 

@@ -4,7 +4,9 @@ import re
 from typing import NamedTuple
 
 from grantline.connectors.graph.frameworks.findings import METHODS, Request
+from grantline.connectors.graph.frameworks.writers import attributed
 from grantline.connectors.graph.resolver.framework import Framework, Site
+from grantline.connectors.graph.resolver.program import Program
 from grantline.connectors.graph.resolver.values import (
     HOLE,
     Frame,
@@ -30,6 +32,7 @@ _NAVIGATES = re.compile(
 _ADDRESS = re.compile(r"(?=.{0,2000}\Z)[\w\0/.:{}$%~@*+-]*/[\w\0/.:{}$%~@*+,;=-]*(?:[?#].*)?", re.DOTALL)
 _MEDIA_TYPE = re.compile(r"text/(?:plain|html)|application/json")
 _URL_NAMES = ("url", "uri", "endpoint", "path")
+_UPLOADS = frozenset(("upload", "uploadUrl", "uploadImgServer", "images_upload_url"))
 _LINKS = {"href": "GET", "src": "GET", "action": "POST", "url": "", "api": ""}
 
 
@@ -42,13 +45,43 @@ class Forwarded(NamedTuple):
 class Requests(Framework):
     languages = ("script",)
 
+    def __init__(self, program: Program) -> None:
+        super().__init__(program)
+        self._made: list[Record] = []
+
+    def finish(self) -> None:
+        """What a factory or a base class gives a module counts as written there, even if nothing uses it."""
+        program = self.program
+        functions = [each for made in self._made for each in made.entries.values() if isinstance(each, Function)]
+        for cls in list(program.classes.all):
+            for instance in list(cls.instances.values()) if cls.module.source.language == "script" else ():
+                if instance.arguments or cls.fact.bases:
+                    bodies = program.classes.lineage(instance)
+                    functions += [
+                        Function(each, body) for body in bodies if body.cls for each in body.cls.methods.values()
+                    ]
+        for function in functions:
+            if any(
+                type(fact) is Request for each in program.readings.frames_of(function.fact)[:1] for fact in each.facts
+            ):
+                program.enter(function)
+
     def called(self, site: Site, entered: list[Frame], result: Value) -> None:
+        if type(result) is Record and site.frame.function is None and result.frame in entered and result.frame.given:
+            self._made.append(result)
         inner = [fact.request for frame in entered for fact in frame.facts if type(fact) is Forwarded]
         if not inner and not site.arguments.positional:
             return
         own = _links(site) if site.markup or site.name == "$template" else _requests(site, bool(inner))
         for request in _merged(own, inner):
             self._add(request._replace(line=site.line), site.frame)
+
+    def record(self, record: Record) -> None:
+        """The settings of an editor or an uploader."""
+        for name in _UPLOADS.intersection(record.entries):
+            for url in filter(_ADDRESS.fullmatch, texts(entry(record.entries[name], "url") or record.entries[name])):
+                line = record.frame.function.line if record.frame.function else 1
+                self._add(Request("POST", url, line, link=True), record.frame)
 
     def assigned(self, of: Value, name: str, value: Value, frame: Frame, line: int) -> None:
         if name in ("href", "src", "location"):
@@ -59,7 +92,9 @@ class Requests(Framework):
         if (request.link and not has_text(request.url)) or _MEDIA_TYPE.match(request.url):
             return
         owner = next((scope for scope in frame.scopes() if scope.running and _was_given(scope, request.url)), None)
-        facts, fact = (owner.facts, Forwarded(request)) if owner else (frame.facts, request)
+        facts, fact = (
+            (owner.facts, Forwarded(request)) if owner else (frame.facts, attributed(self.program, request, frame))
+        )
         if fact not in facts:
             facts.append(fact)
 
@@ -148,7 +183,7 @@ def _requests(site: Site, sends: bool) -> list[Request]:
     if configured := next(filter(None, (entry(each, *_URL_NAMES[: 4 if methods else 3]) for each in given[:3])), None):
         urls = texts(configured) if likely or methods or verb or not _NAVIGATES.search(name) else []
         likely = likely or bool(methods)
-    elif name == "open" and receiver == "window":
+    elif (name == "open" and receiver == "window") or name in ("writeText", "copy", "saveAs"):
         return [Request("GET", url, 0, link=True) for url in texts(given[0]) if _ADDRESS.fullmatch(url)]
     else:
         urls = texts(given[0])[: 1 if name.startswith("useSWR") else None]

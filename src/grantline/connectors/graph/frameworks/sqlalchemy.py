@@ -50,6 +50,7 @@ _STORES = frozenset(
     ("add", "add_all", "merge", "delete", "bulk_save_objects", "bulk_insert_mappings", "bulk_update_mappings")
 )
 _COLLECTS = frozenset(("append", "remove", "extend", "add", "clear", "pop", "discard"))
+_LEAVES_OUT = frozenset(("noload", "lazyload", "raiseload"))
 _USES = _STATEMENTS | _JOINS | _FETCHES | _RUNS | _STORES | _COLLECTS
 _SESSION = re.compile(r"(?i)sess|^_?(?:db|database)$|^s$|Depends")
 
@@ -100,20 +101,27 @@ class SqlAlchemy(Framework):
                 return None
             of = of.holds
         cls = of.cls if isinstance(of, Instance) else of
-        if not isinstance(cls, Class) or frame.cls or not (table := models.table(cls)):
+        if not isinstance(cls, Class) or not (table := models.table(cls)):
             return None
+        is_column = of is cls and name in classes.fields(cls) and not name.startswith("_") and not name.isupper()
+        if frame.cls:  # as in `ForeignKey(User.id)`
+            return Opaque(name, cls, None, LIBRARY) if is_column else None
         if relation := models.relations(cls).get(name):
-            add(frame, (relation.link, *models.loaded(relation.target, set())), "read", line)
+            if of is not cls:
+                self._load(relation, frame, line)
             return Opaque(name, of, None, LIBRARY, classes.instance(relation.target))
         if steps := models.proxied(cls, name):
             return self.program.member(self.program.member(of, steps[0], frame, line), steps[-1], frame, line)
         if name == "__table__" or (name == "query" and name not in classes.fields(cls)):
             add(frame, [table], "mention", line)
             return Opaque("query", cls, None, LIBRARY, classes.instance(cls))
-        if of is cls and name in classes.fields(cls) and not name.startswith("_") and not name.isupper():
+        if is_column:
             add(frame, [table], "mention", line, frozenset([name]))
             return Opaque(name, cls, None, LIBRARY)
         return None
+
+    def _load(self, relation: Relation, frame: Frame, line: int) -> None:
+        add(frame, (relation.link, *self.models.loaded(relation.target, set())), "read", line)
 
     def assigned(self, of: Value, name: str, value: Value, frame: Frame, line: int) -> None:
         for cls in self.rows(of) if frame.function else ():
@@ -131,7 +139,15 @@ class SqlAlchemy(Framework):
         add(frame, [relation.link or self.models.table(relation.target)], "write", line)
 
     def called(self, site: Site, entered: list[Frame], result: Value) -> None:
-        """A row that is made with its children stores them too."""
+        """A query reads a relation that it is given, and a row that is made with its children stores them too."""
+        if site.frame.cls:
+            return
+        if type(site.callee) is Opaque and site.name not in _LEAVES_OUT:
+            for each in (site.receiver, *flatten(Items(site.arguments.positional))):
+                if type(each) is Opaque and each.library == LIBRARY and type(each.of) is Class:
+                    relation = self.models.relations(each.of).get(each.name)
+                    if relation:
+                        self._load(relation, site.frame, site.line)
         if (
             type(site.callee) is Class
             and site.arguments.keywords
@@ -178,6 +194,8 @@ class SqlAlchemy(Framework):
         receiver, frame, line, models = site.receiver, site.frame, site.line, self.models
         given = flatten(Items(site.arguments.positional or site.arguments.all))
         sources = [each for each in given if models.table(each)]
+        if not sources and name in ("select", "query") and given and self._is_unknown(given[0]):
+            sources = self._named_by_caller(frame)
         held = receiver.holds if isinstance(receiver, Opaque) and receiver.library == LIBRARY else None
         if name in ("insert", "update", "delete") and (sources or models.table(receiver) or self._is_query(receiver)):
             self._write(name, sources[0] if sources else held.cls if held else receiver, site)
@@ -209,6 +227,12 @@ class SqlAlchemy(Framework):
             if by_library or (name != "get" and self._is_session(receiver) and any(models.known.values())):
                 frame.facts.append(Gap(f"what is passed to {name} is not known", line))
         return None
+
+    def _named_by_caller(self, frame: Frame) -> list[Value]:
+        """A function that looks a model up is given its name, or its table's."""
+        names = {each for each in frame.given if isinstance(each, str)}
+        known = self.models.known.items() if names else ()
+        return [cls for cls, table in known if table and names & {table, cls.name}]
 
     def _select(self, name: str, sources: list[Value], held: Instance | None, site: Site) -> Value:
         models, frame = self.models, site.frame
@@ -248,7 +272,9 @@ class SqlAlchemy(Framework):
         )
 
     def _is_unknown(self, value: Value) -> bool:
-        return isinstance(value, Opaque) and not value.library.startswith(_LIBRARIES)
+        if not isinstance(value, Opaque):
+            return False
+        return not value.library.startswith(_LIBRARIES) or any(link.name == "class_" for link in value.chain())
 
     def _is_session(self, value: Value | None) -> bool:
         return isinstance(value, Opaque) and bool(_SESSION.search(value.name) or value.library.startswith(_LIBRARIES))

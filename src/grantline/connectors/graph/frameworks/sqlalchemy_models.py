@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from grantline.connectors.graph.frameworks.findings import Table, bare, snake_case
 from grantline.connectors.graph.languages import facts as f
+from grantline.connectors.graph.resolver.modules import closeness
 from grantline.connectors.graph.resolver.program import Program
 from grantline.connectors.graph.resolver.values import (
     Arguments,
@@ -132,8 +133,15 @@ class Models:
                 secondary = self._later(given.get(1, "secondary", "link_model"))
                 secondary = secondary.of if isinstance(secondary, Opaque) and secondary.name == "query" else secondary
                 link = bare(secondary) if isinstance(secondary, str) else self.table(secondary)
-                for target in instances(self._classes.of_type(written, body))[:1]:
-                    yield name, self._relation(cls, target.cls, link, given), given
+                if target := self._target(written, body):
+                    yield name, self._relation(cls, target, link, given), given
+
+    def _target(self, written: Value, near: Frame) -> Class | None:
+        """A name in quotes is a model's, even where a schema has it too."""
+        found = next((each.cls for each in instances(self._classes.of_type(written, near))), None)
+        namesakes = filter(self.table, self._classes.all_named(found.name) if found else ())
+        nearest = max(namesakes, key=lambda each: closeness(each.module, near.module), default=None)
+        return found if self.table(found) else nearest
 
     def _relation(self, owner: Class, target: Class, link: str | None, given: Arguments) -> Relation:
         refers = any(table in self.tables(target) for table, _ in self._keys_of(owner))

@@ -1,8 +1,11 @@
 """Actions that are reached through a store: Pinia, Zustand, Vuex, dva and RTK Query."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from grantline.connectors.graph.frameworks.findings import Request
+from grantline.connectors.graph.frameworks.requests import Forwarded
 from grantline.connectors.graph.resolver.framework import Framework, Site
 from grantline.connectors.graph.resolver.program import Program
 from grantline.connectors.graph.resolver.values import (
@@ -21,14 +24,19 @@ from grantline.connectors.graph.resolver.values import (
 )
 
 
+class _Action(NamedTuple):
+    namespace: str
+    function: Function
+
+
 class Stores(Framework):
     languages = ("script",)
 
     def __init__(self, program: Program) -> None:
         super().__init__(program)
         self._states: dict[Value, Value] = {}
-        self._actions: dict[str, list[tuple[str, Function]]] = defaultdict(list)
-        self._dispatched: list[tuple[str, Frame, int]] = []
+        self._definitions: list[Record] = []
+        self._dispatched: list[tuple[str, list[Value], Site]] = []
 
     def library_call(self, site: Site) -> Value | None:
         callee, last = site.callee, site.arguments.get(-1)
@@ -87,37 +95,56 @@ class Stores(Framework):
     def called(self, site: Site, entered: list[Frame], result: Value) -> None:
         first, last = site.arguments.get(0), site.arguments.get(-1)
         if site.name == "dispatch":
-            self._dispatched += [(name, site.frame, site.line) for name in texts(entry(first, "type") or first)]
+            payload = site.arguments.positional[1:2]
+            self._dispatched += [(name, payload, site) for name in texts(entry(first, "type") or first)]
         elif site.name == "mapActions":
             names = texts(Items(list(last.entries.values())) if isinstance(last, Record) else last)
             namespace = f"{first}/" if isinstance(first, str) else ""
-            self._dispatched += [(namespace + name, site.frame, site.line) for name in names]
+            self._dispatched += [(namespace + name, [], site) for name in names]
 
     def record(self, record: Record) -> None:
-        if actions := record.entries.get("actions") or record.entries.get("effects"):
-            self._register(actions, "".join(texts(record.entries.get("namespace"))))
+        if "actions" in record.entries or "effects" in record.entries or "modules" in record.entries:
+            self._definitions.append(record)
 
-    def _register(self, actions: Value | None, namespace: str) -> None:
-        found = (
-            actions.entries
-            if isinstance(actions, Record)
-            else self.program.load(actions).names
-            if isinstance(actions, Module)
-            else {}
-        )
-        for name, action in found.items():
-            if isinstance(action, Function):
-                self._actions[name].append((f"{namespace}/{action.scope.module.path}".lower(), action))
+    def _entries(self, value: Value | None) -> dict[str, Value]:
+        if isinstance(value, Module):
+            return self.program.load(value).names
+        return value.entries if isinstance(value, Record) else {}
+
+    def _actions_of(self, actions: Value | None) -> Iterator[tuple[str, Function]]:
+        for name, action in list(self._entries(actions).items()):
+            for each in self.program.callbacks.wrapped(action) if isinstance(action, Opaque) else [action]:
+                if isinstance(each, Function):
+                    yield name, each
+
+    def _all_actions(self) -> dict[str, list[_Action]]:
+        """By name. A module's namespace is its key in a store, or else somewhere in its file's path."""
+        definitions = [each.entries for each in self._definitions]
+        definitions += [each.frame.names for each in self.program.modules.all if "store" in each.path and each.frame]
+        keys = {
+            id(self._entries(module)): name
+            for each in self._definitions
+            for name, module in self._entries(each.entries.get("modules")).items()
+        }
+        found: dict[str, list[_Action]] = defaultdict(list)
+        for each in definitions:
+            namespace = keys.get(id(each)) or "".join(texts(each.get("namespace")))
+            for name, function in self._actions_of(each.get("actions") or each.get("effects")):
+                found[name].append(_Action(namespace, function))
+        return found
 
     def finish(self) -> None:
-        application = self.program.modules.application
-        for module in self.program.modules.all:
-            if "store" in module.path and module.frame:
-                self._register(module.frame.names.get("actions"), "")
-        for written, frame, line in self._dispatched:
-            namespace, _, name = written.rpartition("/")
-            candidates = self._actions.get(written) or self._actions.get(name, [])
-            ours = [pair for pair in candidates if application(pair[1].scope.module) == application(frame.module)]
-            place = namespace.rpartition("/")[2].lower() or frame.module.path.lower()
-            for _, action in [pair for pair in ours if place in pair[0]] or ours:
-                frame.calls.setdefault(self.program.enter(action), line)
+        application, actions = self.program.modules.application, self._all_actions() if self._dispatched else {}
+        for written, payload, site in self._dispatched:
+            (namespace, _, name), module = written.rpartition("/"), site.frame.module
+            candidates = actions.get(written) or actions.get(name, [])
+            ours = [each for each in candidates if application(each.function.scope.module) == application(module)]
+            key = namespace.rpartition("/")[2]
+            place = key.lower() or module.path.lower()
+            named = [each for each in ours if key and each.namespace == key]
+            placed = [each for each in ours if place in each.function.scope.module.path.lower()]
+            given = Arguments([UNKNOWN, *payload], {}, site.frame, site.line) if payload else None
+            for action in named or placed or ours:
+                entered = self.program.enter(action.function, given)
+                site.frame.calls.setdefault(entered, site.line)
+                entered.facts += [each.request for each in entered.facts if type(each) is Forwarded]

@@ -142,7 +142,7 @@ class Vue(Framework):
 
     def _mount(self, definition: Value | None, frame: Frame, line: int) -> dict[str, Value]:
         """Enters a component's functions with `this` set, and gives its members."""
-        this = Opaque("this")
+        this = Opaque("this", arguments=Arguments([], {}, frame, line))
         members = self._members[this] = {}
         parts = self._with_mixins(definition)
         for part in parts:
@@ -156,6 +156,12 @@ class Vue(Framework):
         for name, value in list(members.items()):
             if isinstance(value, Record) and "default" in value.entries:  # a prop
                 members[name] = value.entries["default"]
+        for part in parts:
+            computed = part.entries.get("computed")
+            for name, getter in computed.entries.items() if isinstance(computed, Record) else ():
+                if isinstance(getter, Function):
+                    result = self.program.enter(Function(getter.overloads, getter.scope, this)).result
+                    members[name] = getter if result is None or isinstance(result, Opaque) else result
         for part in parts:
             inherited = part.frame.module is not parts[-1].frame.module
             for name, value in part.entries.items():

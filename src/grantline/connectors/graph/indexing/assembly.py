@@ -1,13 +1,14 @@
 """Resolves a set of modules, and gathers what was found into a map."""
 
+import re
 from collections import defaultdict
 
 from grantline.connectors.graph import frameworks, model
-from grantline.connectors.graph.frameworks.findings import Message, Page, Request, Route, Table
-from grantline.connectors.graph.frameworks.requests import has_text
+from grantline.connectors.graph.frameworks.findings import Message, Page, Request, Route, Script, Table
+from grantline.connectors.graph.frameworks.requests import Forwarded, has_text
 from grantline.connectors.graph.indexing.chains import Chains, leading_to, place
 from grantline.connectors.graph.indexing.matching import match
-from grantline.connectors.graph.indexing.statements import created_tables
+from grantline.connectors.graph.indexing.schema import Schema
 from grantline.connectors.graph.indexing.symbols import Symbols
 from grantline.connectors.graph.resolver.program import Program
 from grantline.connectors.graph.resolver.values import Frame, Module, walk
@@ -23,11 +24,15 @@ def assemble(modules: list[Module]) -> model.CodeMap:
     }
     routes = [distinct[key] for key in sorted(distinct)]
     tables = [each for each in program.findings if isinstance(each, Table)]
-    tables += [
-        table for module in modules if module.path.endswith(".sql") for table in created_tables(module.source.text)
-    ]
+    scripts = [Script(each.path, each.source.text) for each in modules if each.path.endswith(".sql")]
+    scripts += [each for each in program.findings if isinstance(each, Script)]
+    by_file: dict[str, str] = defaultdict(str)
+    for script in dict.fromkeys(scripts):
+        by_file[script.path] += f"{script.sql};\n"
+    schema = Schema([by_file[path] for path in sorted(by_file, key=_naturally)])
+    tables += schema.tables
     symbols = Symbols(program, routes)
-    chains = list(map(Chains(program.frames, tables, symbols).of, routes))
+    chains = list(map(Chains(program.frames, tables, schema, symbols).of, routes))
     pages = _link_front_ends(program, routes, chains, symbols)
     columns: dict[str, set[str]] = defaultdict(set)
     for table in tables:
@@ -50,8 +55,19 @@ def assemble(modules: list[Module]) -> model.CodeMap:
     )
 
 
+def _naturally(path: str) -> str:
+    """So that migration 10 follows migration 9."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path)
+
+
 def _requests(frame: Frame) -> list[Request]:
     return [each for each in frame.facts if type(each) is Request] if not frame.module.test else []
+
+
+def _is_client(frame: Frame) -> bool:
+    """Whether it only sends what it is given. What else it asks for, such as a new token, is no page's."""
+    is_plain = frame.function and re.match(r"(?i)_?(?:request|send|fetch|http|call|api)", frame.function.name)
+    return bool(is_plain) and any(type(each) is Forwarded for each in frame.facts)
 
 
 def _link_front_ends(
@@ -63,15 +79,15 @@ def _link_front_ends(
     request_of: dict[tuple[int, Module], int] = {}
     for frame in program.frames:
         for request in _requests(frame):
+            writer = request.module or frame.module
             for at in reached[frame.module, request]:
-                if request_of.setdefault((at, frame.module), len(chains[at].requests)) == len(chains[at].requests):
+                if request_of.setdefault((at, writer), len(chains[at].requests)) == len(chains[at].requests):
                     name = symbols.all[symbols.of(frame)].name
-                    chains[at].requests.append(
-                        model.Hop("request", name, symbols.files[frame.module], request.line, None)
-                    )
+                    chains[at].requests.append(model.Hop("request", name, symbols.files[writer], request.line, None))
     found = [each for each in program.findings if isinstance(each, Page) and each.module in symbols.files]
     mounts = {(each.mounted_by, each.module) for each in found if each.mounted_by is not each.module}
     relevant = leading_to(program.frames, lambda frame: bool(_requests(frame)))
+    relevant -= set(filter(_is_client, relevant))
     pages: dict[Module, model.Page] = {}
     for each in found:
         page = pages.setdefault(each.module, model.Page(symbols.files[each.module], [], [], []))
@@ -84,7 +100,7 @@ def _link_front_ends(
             matched = {request.line for request in requests if reached[frame.module, request]}
             for request in requests:
                 for at in reached[frame.module, request]:
-                    chains[at].pages.setdefault(page.file, request_of[at, frame.module])
+                    chains[at].pages.setdefault(page.file, request_of[at, request.module or frame.module])
                 if request.line not in matched and not request.link:
                     shown = request.url.partition("?")[0].replace(model.HOLE, "{?}")
                     reason = (
@@ -92,6 +108,6 @@ def _link_front_ends(
                         if has_text(request.url)
                         else "the address is built at run time"
                     )
-                    page.unresolved.append(f"{place(frame.module, request.line)}: {reason}")
+                    page.unresolved.append(f"{place(request.module or frame.module, request.line)}: {reason}")
         page.unresolved = list(dict.fromkeys(page.unresolved))
     return list(pages.values())

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from grantline.connectors.graph import model
 from grantline.connectors.graph.frameworks.findings import Access, Around, Gap, Route, Statement, Table
-from grantline.connectors.graph.indexing.statements import touched
+from grantline.connectors.graph.indexing.schema import Schema
 from grantline.connectors.graph.indexing.symbols import Symbols
 from grantline.connectors.graph.resolver.values import Frame, Module, walk
 
@@ -62,8 +62,8 @@ def leading_to(frames: list[Frame], wanted: Callable[[Frame], bool]) -> set[Fram
 
 
 class Chains:
-    def __init__(self, frames: list[Frame], tables: list[Table], symbols: Symbols) -> None:
-        self._symbols = symbols
+    def __init__(self, frames: list[Frame], tables: list[Table], schema: Schema, symbols: Symbols) -> None:
+        self._schema, self._symbols = schema, symbols
         self._spellings = {table.name.lower(): table.name for table in tables}
         self._locals: dict[Frame, _Local] = {}
         with_data = leading_to(frames, _touches_data)
@@ -89,7 +89,7 @@ class Chains:
             for name, line in self._blind_calls(frame)
         ]
         for statement in (each for each in frame.facts if type(each) is Statement):
-            touches, gap = touched(statement.sql)
+            touches, gap = self._schema.touched(statement.sql)
             accesses += [
                 Access(each.table, each.operation, statement.line, each.columns, statement.module) for each in touches
             ]

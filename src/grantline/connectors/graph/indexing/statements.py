@@ -9,7 +9,7 @@ from typing import NamedTuple
 import sqlglot
 from sqlglot import exp
 
-from grantline.connectors.graph.frameworks.findings import ANY_COLUMN, EVERY_COLUMN, Operation, Table, bare
+from grantline.connectors.graph.frameworks.findings import ANY_COLUMN, EVERY_COLUMN, Operation, bare
 from grantline.connectors.graph.model import HOLE
 
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
@@ -19,8 +19,6 @@ _PLACEHOLDER = re.compile(r"%\(\w+\)s|%[sd]\b|\?\d+|\$\d+|:#\{[^}]*\}")
 _AFTER_KEYWORD = re.compile(
     r"(?i)\b(delete\s+from|from|join|into|(?<!key )(?<!for )(?<!do )update|truncate\s+table)\s+([`\"\w.]++)(?!\()"
 )
-_CREATE = re.compile(r"(?is)create\s+table\s+(?:if\s+not\s+exists\s+)?([^\s(]+)\s*\((.*?)\n\s*\)")
-_CONSTRAINTS = frozenset(("primary", "key", "unique", "index", "constraint", "foreign", "check", "fulltext"))
 _WRITES = (exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.TruncateTable, exp.Create, exp.Drop, exp.Alter)
 
 
@@ -30,31 +28,26 @@ class Touch(NamedTuple):
     columns: frozenset[str]
 
 
-def created_tables(script: str) -> list[Table]:
-    return [
-        Table(
-            bare(name),
-            frozenset(each for each in re.findall(r"(?m)^\s*[`\"\[]?(\w+)", body) if each.lower() not in _CONSTRAINTS),
-        )
-        for name, body in _CREATE.findall(script)
-    ]
-
-
 @cache
 def touched(sql: str) -> tuple[list[Touch], str | None]:
     """With the reason, if there may be more."""
     text = _PLACEHOLDER.sub("?", sql)
+    if re.match(r"(?i)[\s{]*call\b", text):
+        return [], "the stored procedure is not in the repository"
     found = _parsed(text.replace(HOLE, _UNKNOWN)) or (_parsed(text.replace(HOLE, " ")) if HOLE in text else None)
     gap = "part of the SQL is put in at run time" if re.search(r"(?<![='%])(?<![=<>] )\0", text) else None
     if found is None:
-        found = [
-            Touch(bare(name), "read" if keyword.lower() in ("from", "join") else "write", EVERY_COLUMN)
-            for keyword, name in _AFTER_KEYWORD.findall(
-                re.sub(r"'[^']*'|(?i:extract|trim)\([^)]*\)", "''", text.replace(HOLE, _UNKNOWN))
-            )
-        ]
+        found = by_keyword(text.replace(HOLE, _UNKNOWN))
         gap = gap or "the SQL did not parse, so its tables were read by keyword"
     return [each for each in found if _UNKNOWN not in each.table and each.table.lower() != "dual"], gap
+
+
+def by_keyword(sql: str) -> list[Touch]:
+    plain = re.sub(r"'[^']*'|(?i:(?:extract|trim|substring)\s*\([^)]*\)|distinct\s+from)", "''", sql)
+    return [
+        Touch(bare(name), "read" if keyword.lower() in ("from", "join") else "write", EVERY_COLUMN)
+        for keyword, name in _AFTER_KEYWORD.findall(plain)
+    ]
 
 
 def _parsed(sql: str) -> list[Touch] | None:

@@ -11,6 +11,8 @@ class Fact(Struct, array_like=True, tag=True, tag_field="fact", gc=False):
 
 class Text(Fact):
     value: str
+    line: int = 0
+    """Only in a script, of one that may be part of an address."""
 
 
 class Name(Fact):
@@ -109,7 +111,7 @@ class When(Fact):
 
 
 class Test(Fact):
-    """Part of a condition. Its operator is `and`, `or`, `not` or `is None`."""
+    """Part of a condition. Its operator is `and`, `or`, `not`, `==`, `in` or `is None`."""
 
     operator: str
     parts: "list[Expr]"
@@ -181,6 +183,8 @@ THIS, SUPER, ELEMENT = Name("this"), Name("super"), Name("$element")
 ENCLOSING = Name("$enclosing")
 """The receiver of a method that is called without one."""
 CONSTRUCTOR = "constructor"
+ENTER = "$enter"
+"""Called with the manager of a `with` statement."""
 SETTER = "="
 """Follows a property's name in the key of its setter among a class's methods."""
 

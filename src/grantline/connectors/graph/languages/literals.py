@@ -5,7 +5,7 @@ Only what is written counts. A value that the resolver worked out may be just on
 
 from grantline.connectors.graph.languages import facts as f
 
-ABSENT = "undefined"
+ABSENT, PREFIX = "undefined", "$literal "
 FALSY = [ABSENT, "false", "'"]
 _INJECTED = ("value", "checked", "className", "style", "children")  # a parent, such as a form, may add these
 
@@ -19,7 +19,7 @@ def literal(written: f.Expr | None) -> str:
 
 def variable(prop: str) -> str:
     """Where a component's frame keeps the literal."""
-    return f"$prop {prop}"
+    return PREFIX + prop
 
 
 def given(attributes: f.Record, props: dict[str, str]) -> dict[str, str]:

@@ -27,7 +27,17 @@ class Python(Reader):
 
     on_identifier = on_true = on_false = on_none = Reader.name
     on_parenthesized_expression = on_await = on_type = on_decorator = on_expression_statement = Reader.inner
-    on_while_statement = on_try_statement = on_match_statement = _maybe
+    on_while_statement = on_match_statement = on_case_clause = _maybe
+
+    def on_try_statement(self, node: Node) -> Expr:
+        return block(map(self._maybe, children(node)))  # a `return` in one clause does not rule out the next
+
+    def on_with_item(self, node: Node) -> Expr:
+        value = node.child_by_field_name("value") or node
+        targets = children(value.child_by_field_name("alias"))
+        manager = self.inner(value) if value.type == "as_pattern" else self.read(value)
+        entered = f.Call(f.Name(f.ENTER), [manager], {}, line(node))
+        return self._bind(targets[0] if targets else None, entered, maybe=False)
 
     def on_string(self, node: Node) -> Expr:
         parts: list[Expr] = []
@@ -155,6 +165,11 @@ class Python(Reader):
         if condition.type == "comparison_operator" and [each.type for each in parts] == ["identifier", "none"]:
             test = f.Test("is None", [self.read(parts[0])])
             return test if text(condition.child(1)) in ("is", "==") else f.Test("not", [test])
+        if condition.type == "comparison_operator" and len(parts) == 2 and parts[0].type == "identifier":
+            operator = " ".join(text(each) for each in condition.children_by_field_name("operators"))
+            if operator in ("==", "in", "!=", "not in"):
+                test = f.Test(operator.removeprefix("not ").replace("!", "="), self.each(condition))
+                return test if operator in ("==", "in") else f.Test("not", [test])
         return self.read(condition)
 
     def on_for_statement(self, node: Node) -> Expr:

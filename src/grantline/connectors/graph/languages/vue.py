@@ -40,19 +40,19 @@ def template_of(component: str) -> f.Function:
         for name, double, single in _ATTRIBUTE.findall(tag[2]):
             value, key = double or single, name.rpartition(":")[2]
             if name.startswith(("@", "v-on:")) or ((name[0] == ":" or name.startswith("v-bind:")) and key != "class"):
-                entries.append((key, _expression(value)))
+                entries.append((key, _expression(value, line)))
             elif key in _ADDRESSES:
-                entries.append((key, f.Text(value)))
+                entries.append((key, f.Text(value, line)))
         if entries or "-" in tag[1] or not tag[1].islower():
             uses.append(f.Call(f.Name(TEMPLATE), [f.Text(tag[1]), f.Record(entries)], {}, line))
     return f.Function("", 1, line, [], f.Block(uses))
 
 
-def _expression(written: str) -> f.Expr:
+def _expression(written: str, line: int) -> f.Expr:
     """The names that it uses; for an address, the text that it builds."""
     if "/" in written and ("'" in written or "`" in written):
         pieces = re.findall(r"'([^']*)'|[`}]([^`$]*)|([\w$.]+)", written)
-        return f.Join([f.NOTHING if name else f.Text(quoted or between) for quoted, between, name in pieces])
+        return f.Join([f.NOTHING if name else f.Text(quoted or between, line) for quoted, between, name in pieces])
     chains: list[f.Expr] = []
     for chain in _CHAIN.findall(written):
         first, *members = chain.split(".")

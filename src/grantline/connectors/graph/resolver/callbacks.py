@@ -92,6 +92,8 @@ class Callbacks:
         if site.name.endswith("ransaction") and receiver:
             return [receiver]
         first = site.arguments.get(0)  # as in `forEach(rows, …)`
+        if type(receiver) is Instance and site.frame.module.source.language == "java":
+            receiver = None  # a repository is not a collection of its like
         return [*(instances(receiver) or instances(first if type(first) is Opaque else None))[:1]]
 
     def hand_over(self, site: Site) -> None:
@@ -113,7 +115,9 @@ class Callbacks:
         for at, function in enumerate(given.positional[:2]):
             if type(function) is Function:
                 more = {"": UNKNOWN} if site.name == "partial" else {}
-                rest = Arguments(given.positional[at + 1 :], given.keywords | more, site.frame, site.line)
+                rest = Arguments(
+                    given.positional[at + 1 :], given.keywords | more, site.frame, site.line, fixed=given.fixed
+                )
                 site.frame.calls.setdefault(self._program.enter(function, rest), site.line)
                 return True
         return False

@@ -1,5 +1,6 @@
 """Gives each kind of expression its value."""
 
+import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +25,7 @@ from grantline.connectors.graph.resolver.values import (
     Record,
     Value,
     either,
+    flatten,
     instances,
     options,
 )
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
 
 _MAX_ROUNDS, _ROUNDS_IN_FUNCTION = 100, 24
 _RETURNED = Opaque("")
+_PARAMETER = re.compile(r"\{\w*\}|/:\w+")
 
 
 class Expressions:
@@ -55,9 +58,20 @@ class Expressions:
             keywords |= value.entries if not name and isinstance(value, Record) else {name: value}
             if not name and written != f.Name("kwargs"):
                 keywords[""] = UNKNOWN  # it may hold more than was seen
-        if call.arguments and type(call.arguments[-1]) is f.Spread and frame.module.source.language == "python":
-            keywords[""] = UNKNOWN
-        return Arguments(self._elements(call.arguments, frame), keywords, frame, call.line)
+        found = Arguments(self._elements(call.arguments, frame), keywords, frame, call.line)
+        if frame.module.source.language == "python" and frame.function:
+            if call.arguments and type(call.arguments[-1]) is f.Spread:
+                keywords[""] = UNKNOWN
+            pairs = (
+                *zip(call.arguments, found.positional, strict=False),
+                *((each, keywords.get(name)) for name, each in call.keywords.items()),
+            )
+            found.fixed = [
+                value
+                for each, value in pairs
+                if type(value) is str and value in (_constant(each, value), _fixed(each, frame))
+            ]
+        return found
 
     def _elements(self, written: list[f.Expr], frame: Frame) -> list[Value]:
         found: list[Value] = []
@@ -99,6 +113,10 @@ class Expressions:
         return self._program.names.imported(imported, frame)
 
     def _text(self, text: f.Text, frame: Frame) -> Value:
+        if text.line:
+            path = text.value.partition("?")[0]
+            for part in _PARAMETER.split(path) if "{" in path or ":" in path else (path,):
+                frame.module.words.setdefault(part.strip("/"), text)
         return text.value
 
     def _name(self, name: f.Name, frame: Frame) -> Value:
@@ -132,7 +150,7 @@ class Expressions:
                     return Opaque(of.name, of.of, Arguments(keys, {}, frame, 0), of.library)
             case Class():
                 return Opaque("", of, Arguments(keys, {}, frame, 0))
-            case Record() if not isinstance(first, str | Either):
+            case Record() if first == "" or not isinstance(first, str | Either):
                 return either(of.entries.values())
             case Opaque(holds=Instance() as held):
                 return held
@@ -206,6 +224,16 @@ class Expressions:
         if condition.operator == "is None":
             given = self._truth(condition.parts[0], frame)
             return None if given is None else self.value(condition.parts[0], frame) is OMITTED
+        if condition.operator in ("==", "in"):
+            subject, other = (self.value(each, frame) for each in condition.parts)
+            listed = condition.parts[1].items if type(condition.parts[1]) is f.Items else None
+            if (listed is None) != (condition.operator == "==") or _fixed(condition.parts[0], frame) != subject:
+                return None
+            wanted = [
+                _constant(each, value)
+                for each, value in zip(listed or condition.parts[1:], flatten(other), strict=False)
+            ]
+            return subject in wanted if wanted and None not in wanted else None
         if condition.operator == "not":
             given = self._truth(condition.parts[0], frame)
             return None if given is None else not given
@@ -281,6 +309,8 @@ class Expressions:
                     of.fields[name] = self._classes.typed(
                         either([value, earlier]), declared.type if declared else None, body
                     )
+            elif isinstance(of, Opaque) and of.arguments and isinstance(value, Function):
+                self._members.attached[of, name] = value
             elif isinstance(of, Function) and (isinstance(value, Function) or name == "defaultProps"):
                 of.scope.names[f"{of.fact.name}.{name}"] = value
             elif (
@@ -332,3 +362,14 @@ class Expressions:
 
 def _is_parameter(written: f.Expr, frame: Frame) -> bool:
     return frame.function is not None and any(written == f.Name(each.name) for each in frame.function.parameters)
+
+
+def _constant(written: f.Expr, value: Value) -> str | None:
+    """Of a text in quotes, or one such as `Kind.DRAFT`."""
+    is_named = type(written) is f.Member and type(written.of) is f.Name and written.of.id[0].isupper()
+    return value if type(value) is str and (is_named or type(written) is f.Text) else None
+
+
+def _fixed(written: f.Expr, frame: Frame) -> Value | None:
+    """The text that a caller wrote for a parameter."""
+    return frame.names.get(literals.variable(written.id)) if type(written) is f.Name else None

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from grantline.connectors.graph.languages import facts as f
 from grantline.connectors.graph.resolver import strings
 from grantline.connectors.graph.resolver.framework import Site
 from grantline.connectors.graph.resolver.values import (
@@ -120,10 +121,20 @@ class Libraries:
         return Opaque(callee.name, receiver, arguments, callee.library, holds)
 
     def _by_name(self, name: str, site: Site) -> Value | None:
-        """Python's ways to reach what a text names."""
+        """Python's ways to reach what a text names, and its `with`."""
         program, given = self._program, site.arguments
+        if name == f.ENTER:
+            return either(self._entered(each, site) for each in options(given.get(0)))
         if name == "getattr" and (names := [each for each in texts(given.get(1)) if each.isidentifier()]):
             return either(program.member(given.positional[0], each, site.frame, site.line) for each in names)
         if name == "import_module" and (path := given.text(0)):
             return either(program.modules.matching(site.frame.module, path))
         return None
+
+    def _entered(self, manager: Value, site: Site) -> Value:
+        result = manager
+        for name in ("__enter__", "__aenter__", "__exit__", "__aexit__"):
+            for method in self._classes.methods(manager, name)[:1] if isinstance(manager, Instance) else ():
+                site.frame.calls.setdefault(frame := self._program.enter(method), site.line)
+                result = frame.result or result if "enter" in name else result
+        return result

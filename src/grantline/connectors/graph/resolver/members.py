@@ -35,6 +35,8 @@ def _makes_property(decorator: f.Expr) -> bool:
 class Members:
     def __init__(self, program: "Program") -> None:
         self._program, self._classes = program, program.classes
+        self.attached: dict[tuple[Opaque, str], Function] = {}
+        """The functions that the project has put on a library's objects."""
 
     def member(self, of: Value, name: str, frame: Frame, line: int = 0) -> Value:
         if type(of) is Opaque or type(of) is Instance or type(of) is Class:
@@ -43,6 +45,8 @@ class Members:
                     return known
         match of:
             case Opaque():
+                if of.arguments and (added := self.attached.get((of, name))):
+                    return added
                 if (
                     of.holds
                     and of.of is not None
@@ -77,6 +81,8 @@ class Members:
                     return found
                 default = self._program.exported(of, "default") if of.source.language == "script" else None
                 return Opaque(name, of) if default is None or default is of else self.member(default, name, frame, line)
+            case str() if name == "value":  # of a `ref`, or of an enumeration's member
+                return of
             case Either():
                 return either([self.member(each, name, frame, line) for each in of.options])
             case Function() if isinstance(attached := of.scope.names.get(f"{of.fact.name}.{name}"), Function):
@@ -115,23 +121,30 @@ class Members:
         if not isinstance(instance, Instance):
             return None
         methods = self._classes.methods(instance, name, after)
-        or_library = bool(methods) and any(base.arguments for base in self._classes.library_bases(instance))
-        if methods and (chosen := self._program.readings.choose(methods, arguments, or_library)):
-            return chosen
-        if held is not receiver:
+        or_library = (bool(methods) or instance.cls.fact.abstract) and any(
+            base.arguments for base in self._classes.library_bases(instance)
+        )
+        chosen = self._program.readings.choose(methods, arguments, or_library) if methods else None
+        if not chosen and held is not receiver:
             accessor = self._accessor(instance, name) if name.startswith("get") and name not in _PAGES else None
             return accessor or Opaque(name, receiver, None, getattr(receiver, "library", ""), instance)
-        if instance.cls.fact.abstract and not after:  # they may override a method that a library declares
-            overrides = (self._classes.methods(each, name) for each in self._classes.implementations(instance))
-            if found := [chosen for each in overrides if (chosen := self._program.readings.choose(each, arguments))]:
-                return either(found)
+        if instance.cls.fact.abstract and not after and (not chosen or chosen.fact.body):
+            overrides = self._overrides(instance, name, arguments, or_library)  # also of a library's method
+            if overrides := [each for each in overrides if not chosen or each.fact is not chosen.fact]:
+                return either([chosen, *overrides])
+        if chosen:
+            return chosen
         inherited = Opaque(name, receiver, None, BUILT_IN, instance if name.startswith(("set", "builder")) else None)
         return self._accessor(instance, name) or inherited if not arguments.positional and not after else inherited
+
+    def _overrides(self, instance: Instance, name: str, arguments: Arguments, or_library: bool) -> list[Function]:
+        found = (self._classes.methods(each, name) for each in self._classes.implementations(instance))
+        return [chosen for each in found if (chosen := self._program.readings.choose(each, arguments, or_library))]
 
     def enclosing_method(self, name: str, arguments: Arguments) -> tuple[Value, Value]:
         frame = arguments.frame
         for scope in frame.scopes():
-            if scope.this and isinstance(found := self.java_method(scope.this, name, arguments), Function):
+            if scope.this and isinstance(found := self.java_method(scope.this, name, arguments), Function | Either):
                 return scope.this, found
         this, imported = self.this(frame), self._program.exported(frame.module, name, inside=True)
         if imported is None and (imported := self.java_method(this, name, arguments)) is None:

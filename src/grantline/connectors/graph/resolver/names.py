@@ -20,6 +20,7 @@ class Names:
     def __init__(self, program: "Program") -> None:
         self._program, self._classes, self._modules = program, program.classes, program.modules
         self._searching: set[tuple[Module, str]] = set()
+        self.imported_modules: set[Module] = set()
 
     def lookup(self, name: str, frame: Frame) -> Value | None:
         scope, in_class_body = frame, frame.module.source.language == "python"
@@ -92,6 +93,7 @@ class Names:
             missing = path.startswith((".", "@/", "~/"))
             library = Opaque(path.rpartition("/")[2].rpartition(".")[2], library="" if missing else path)
             return library if name in (None, "default") else Opaque(name or "", library, library=library.library)
+        self.imported_modules.add(module)
         if name == "default":
             found = None if module.path.endswith(".vue") else self.exported(module, name)
             return module if found is None else found

@@ -68,6 +68,8 @@ def bound(fact: f.Function, arguments: Arguments) -> dict[str, Value]:
             given[parameter.name] = Record(others, arguments.frame)
         elif (value := arguments.get(at, parameter.name)) is not None:
             given[parameter.name] = value
+            if value in arguments.fixed:
+                given[literals.variable(parameter.name)] = value
         elif isinstance(parameter.value, f.Name) and parameter.value.id in FLAGS and "" not in arguments.keywords:
             given[parameter.name] = FLAGS[parameter.value.id]
         elif parameter.value == _NONE and "" not in arguments.keywords:
@@ -142,8 +144,9 @@ class Readings:
         self._readings[module, bool(history.frames)] += 1
         scope = function.scope
         frame = history.frames[place, keys] = Frame(scope.module, scope, fact, this=function.this, running=True)
-        frame.names |= {name: given[name] for name in map(literals.variable, fact.props) if name in given}
+        frame.names |= {name: value for name, value in given.items() if name.startswith(literals.PREFIX)}
         frame.given = [given[name] for name, _ in keys if name not in frame.names]
+        frame.caller = arguments.frame if keys and arguments else None
         nesting, self._nesting = self._nesting, self._nesting + 1 if keys else 0
         history.running += 1
         try:

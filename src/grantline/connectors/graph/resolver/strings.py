@@ -112,6 +112,10 @@ def library_function(callee: Opaque, arguments: Arguments) -> Value | None:
         return Items([Items(list(pair)) if name == "entries" else pair[1] for pair in first.entries.items()])
     if name == "keys" and isinstance(first, Record):
         return Items(list(first.entries))
+    if name == "ref" and any("/" in each for each in texts(first) if not isinstance(first, Items)):
+        return first
+    if name in ("urlJoin", "urljoin", "joinURL") and texts(Items(given)):
+        return _between("/", given)
     if name == "URL" and texts(first):
         return first
     if name in ("getenv", "get") and owner in ("os", "environ") and isinstance(arguments.get(1), str):

@@ -1,7 +1,7 @@
 """What an expression may stand for. A string is a `str`, with `HOLE` wherever its text is not known."""
 
 from collections import deque
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -19,6 +19,8 @@ class Module:
     source: f.Source
     test: bool
     frame: "Frame | None" = None
+    words: dict[str, f.Text] = field(default_factory=dict)
+    """The parts of addresses that have been read in it."""
 
     @property
     def folder(self) -> str:
@@ -37,6 +39,8 @@ class Frame:
     names: "dict[str, Value]" = field(default_factory=dict)
     given: "list[Value]" = field(default_factory=list)
     """The arguments that set it apart from the function's other frames."""
+    caller: "Frame | None" = None
+    """The first that gave those."""
     calls: "dict[Frame, int]" = field(default_factory=dict)
     """With the line of the first call."""
     facts: list[Any] = field(default_factory=list)
@@ -126,6 +130,8 @@ class Arguments:
     line: int
     literals: dict[str, str] | None = None
     """Of an element: the props that decide its component's branches."""
+    fixed: "Sequence[Value]" = ()
+    """The texts among them that can be no other, since they are written in the call."""
 
     def get(self, at: int | None, *names: str) -> "Value | None":
         for name in names:

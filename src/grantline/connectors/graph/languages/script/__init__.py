@@ -1,5 +1,7 @@
 """JavaScript and TypeScript: expressions and statements here, and declarations in the classes that it extends."""
 
+import re
+
 from tree_sitter import Node
 
 from grantline.connectors.graph.languages import facts as f
@@ -20,6 +22,11 @@ from grantline.connectors.graph.languages.script.imports import Imports
 from grantline.connectors.graph.languages.script.markup import Markup
 
 _EXPORTS = (f.Name("exports"), f.Member(f.Name("module"), "exports"))
+_IN_ADDRESS = re.compile(r"[\w/.:{}-]{2,200}(?:\?.*)?")
+
+
+def _text(written: str, node: Node) -> f.Text:
+    return f.Text(unescape(written), line(node) if _IN_ADDRESS.fullmatch(written) else 0)
 
 
 class Script(Classes, Imports, Markup):
@@ -40,12 +47,12 @@ class Script(Classes, Imports, Markup):
     on_statement_block = on_program
 
     def on_string(self, node: Node) -> Expr:
-        return f.Text(unescape(text(node)[1:-1]))
+        return _text(text(node)[1:-1], node)
 
     def on_template_string(self, node: Node) -> Expr:
         return f.Join(
             [
-                self.inner(part) if part.type == "template_substitution" else f.Text(unescape(text(part)))
+                self.inner(part) if part.type == "template_substitution" else _text(text(part), part)
                 for part in node.named_children
             ]
         )

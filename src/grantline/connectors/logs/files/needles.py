@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import groupby
+from os.path import commonprefix
 
 import stringzilla
 
@@ -18,13 +20,24 @@ class Needles:
     def __init__(self, needles: set[bytes]) -> None:
         self._needles = {needle.lower() for needle in needles}
         self.longest = max(map(len, needles))
+        self._has_case = any(needle.islower() and b"\\" not in needle for needle in self._needles)
+        self._has_escapes = any(b"\\" in needle for needle in self._needles)
+        kin = (list(group) for _, group in groupby(sorted(self._needles), key=lambda needle: needle[:2]))
+        self._by_start = {commonprefix(group): group for group in kin}
 
     def are_in(self, data: bytes) -> bool:
-        # A search costs its passes over the bytes. Plain logs hold no JSON escapes, and Chinese has no case.
-        possible = [needle for needle in self._needles if b"\\" not in needle or b"\\" in data]
-        if any(needle.islower() for needle in possible):
+        """A search costs its passes over the bytes, so needles that begin alike share one.
+
+        Plain logs hold no JSON escapes, and Chinese has no case.
+        """
+        is_escaped = self._has_escapes and b"\\" in data
+        if self._has_case or is_escaped:
             data = stringzilla.translate(data, _LOWER)
-        return any(stringzilla.find(data, needle) >= 0 for needle in possible)
+        for start, needles in self._by_start.items():
+            at = stringzilla.find(data, start) if is_escaped or b"\\" not in start else -1
+            if at >= 0 and any(stringzilla.find(data, needle, at) >= 0 for needle in needles):
+                return True
+        return False
 
     def places(self, block: bytes) -> Iterator[int]:
         """An offset within each line of a block that holds one, last first."""

@@ -5,8 +5,8 @@ import pytest
 from grantline.surfaces.setup.clients import CLIENTS, Place
 from grantline.surfaces.setup.entries import Entry
 from grantline.surfaces.setup.importing import NotImportable, Stored, Variable, import_entry
-from grantline.surfaces.setup.suspects import secrets_in
 from grantline.surfaces.setup.risks import propose
+from grantline.surfaces.setup.suspects import secrets_in
 
 URL = "https://tracker.example/mcp"
 RANDOM = "q7Lm2Xv9Rb4Tn8Kd3Wz6Yp1C"

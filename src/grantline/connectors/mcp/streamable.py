@@ -178,7 +178,9 @@ class HttpChannel(Channel):
     async def _refusal(self, stream: Stream, method: str, id: int) -> Exception:
         status = stream.status
         if status in (401, 403):
-            problem = f"refused access (HTTP {status}). Check `credential` and `headers`."
+            problem = (
+                f"refused access (HTTP {status}). Check `credential` and `headers`; it may want `credential.oauth`."
+            )
             return self.error("source_rejected", problem, kind=TokenRefused if status == 401 else CallError)
         if status == 429:
             return self.error("rate_limited", "is limiting requests (HTTP 429). Try again later.")

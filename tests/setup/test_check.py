@@ -145,4 +145,4 @@ class TestFindings:
 def test_a_misspelt_reveal_is_an_error(user, no_probe):
     user.write("docs/a.md", "Words.")
     user.configure(f'[resources.docs]\nkind = "folder"\npath = "docs"\n{GRANTED}reveal = ["objectid"]')
-    assert "Did you mean `object_id`?" in said(user, "error", exits=1)
+    assert "Did you mean `object_id`?" in user.run("tools --config grantline.toml", exits=2).stderr

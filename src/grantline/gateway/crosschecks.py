@@ -7,6 +7,7 @@ from grantline.config.policy import Rule
 from grantline.config.project import require_known
 from grantline.config.settings import BadSetting
 from grantline.contract.errors import did_you_mean
+from grantline.gateway.actions.receipts import check_reveal
 from grantline.gateway.catalogue import Catalogue
 from grantline.gateway.resources import Resource
 from grantline.policy.evaluator import Policy, Target
@@ -56,6 +57,7 @@ def _check_resource(
     require_known(key, resource.uses, resources.keys() - {resource.name})
     if settings.callback:
         require_known(f"{key}.callback.scheme", [settings.callback.scheme], ["standard", *resource.connector.schemes])
+    check_reveal(f"{key}.reveal", settings.reveal, [target.capability for target in targets])
     held = [f"{capability}@{version}" for capability, version in settings.versions.items()]
     require_known(f"{key}.versions", held, [target.capability.versioned_id for target in targets])
     if targets:

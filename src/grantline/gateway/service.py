@@ -66,12 +66,12 @@ class Service(Assembly):
                 self.redactors.credentials.learn(line.strip())
         cursors = Cursors(store.keys, project.project)
         shaper = Shaper(project, cursors)
-        runner = Runner(store, shaper, self._errands)
+        runner = Runner(store, shaper, self._errands, self._announce)
         self.admission.configure(project)
         for resource in self.resources.values():
             if resource.settings.oauth:
                 self._keep_tokens_for(resource)
-        self.desk = Desk(project.approvals, store, shaper, runner, self._announce)
+        self.desk = Desk(project.approvals, store, shaper, runner)
         self.review = Review(project.approvals, store, self.admission, self.views, runner, self.redactors)
         self.callbacks = CallbackLedger(self, store, self.review, runner)
         self.road = Road(self, store, Reader(cursors, shaper, self.desk), self.desk, self.watch, self.strangers)

@@ -2,7 +2,6 @@
 
 import secrets
 import time
-from collections.abc import Callable
 from functools import partial
 from typing import Any, Literal
 
@@ -38,17 +37,9 @@ _canonical = msgspec.json.Encoder(order="sorted").encode
 
 
 class Desk:
-    def __init__(
-        self,
-        approvals: Approvals,
-        store: Store,
-        shaper: Shaper,
-        runner: Runner,
-        announce: Callable[[Action, Request], None],
-    ) -> None:
+    def __init__(self, approvals: Approvals, store: Store, shaper: Shaper, runner: Runner) -> None:
         self._approvals, self._store, self._actions = approvals, store, store.actions
         self._shaper, self._runner = shaper, runner
-        runner.announce = announce
         self._hash = store.keys.hasher("action")
         self.console_url: str | None = None
 

@@ -31,11 +31,13 @@ _NEVER_SENT = ("busy", "source_unavailable", "definition_changed", "timeout")
 
 
 class Runner:
-    def __init__(self, store: Store, shaper: Shaper, errands: Errands) -> None:
+    def __init__(
+        self, store: Store, shaper: Shaper, errands: Errands, announce: Callable[[Action, Request], None]
+    ) -> None:
         self._store, self._actions, self._shaper = store, store.actions, shaper
         self.apart = errands.start
-        self.announce: Callable[[Action, Request], None] = lambda action, request: None
-        """Tells an action's approvers how it stands. The desk sets it."""
+        self.announce = announce
+        """Tells an action's approvers how it stands."""
         self._bind = store.keys.hasher("binding")
 
     def binding(self, call: Granted) -> str:

@@ -10,11 +10,10 @@ from typing import Literal
 from msgspec import Struct
 
 from grantline.config.loading import Config, ConfigFiles
-from grantline.config.settings import BadSetting, Reference, entries
+from grantline.config.settings import Reference, entries
 from grantline.contract.errors import CallError
 from grantline.contract.invocation import OWNER
 from grantline.gateway import dispatch
-from grantline.gateway.actions.receipts import check_reveal
 from grantline.gateway.assembly import Assembly
 from grantline.gateway.catalogue import Route
 from grantline.gateway.peers import OperatorsPeers
@@ -51,7 +50,6 @@ async def check_resource(service: Service, name: str) -> list[Outcome]:
     else:
         said += [*await _tried(service, resource), *_use(service, resource, routes), *_withheld(service, resource)]
     said += _sharing(service, resource, routes)
-    said += _revealing(resource, routes)
     said += await _overlapping(service, resource)
     if not any(level in ("warning", "error") for level, _ in said):
         said.insert(0, ("ok", "It answers." if resource.connector.check else "It opens."))
@@ -171,13 +169,6 @@ def _sharing(service: Service, resource: Resource, routes: list[Route]) -> Itera
     for other, theirs in service.config.resources.items():
         if settings.environment == "production" != theirs.environment and _references(settings) & _references(theirs):
             yield "warning", f"`{other}` ({theirs.environment}) has a credential of `{name}`. Give it one of its own."
-
-
-def _revealing(resource: Resource, routes: list[Route]) -> Iterator[Said]:
-    try:
-        check_reveal("reveal", resource.settings.reveal, [route.target.capability for route in routes])
-    except BadSetting as mistake:
-        yield "error", f"`reveal`: {mistake}"
 
 
 async def _overlapping(service: Service, resource: Resource) -> list[Said]:

@@ -1,7 +1,9 @@
 import asyncio
+import gc
 import gzip
 import socket
 import tracemalloc
+import weakref
 from contextlib import closing, suppress
 
 import aiohappyeyeballs
@@ -336,6 +338,18 @@ async def test_every_framing_is_read_whole_and_leaves_nothing_for_the_next_calle
         await asyncio.sleep(0.05)
         assert (first.body, "x-late" in first.headers) == (body, False)
         assert (await http.request("GET", url)).body == b"mine"
+
+
+async def test_a_closed_connection_is_freed_without_a_collection(raw):
+    async with Http([url := await raw([OK + b"Content-Length: 2\r\n\r\nhi"])]) as http:
+        with await http.stream("GET", url) as stream:
+            connection = weakref.ref(stream._response._connection)
+        del stream
+        gc.disable()
+    await asyncio.sleep(0.05)
+    freed = connection() is None
+    gc.enable()
+    assert freed
 
 
 @pytest.mark.parametrize(

@@ -157,6 +157,7 @@ class Connection(asyncio.Protocol):
             chunked = "chunked" in response.headers.get("transfer-encoding", "").lower()
             response.complete = not chunked and "content-length" not in response.headers  # such a body ends so
         self._fail(_BROKEN)
+        del self._parser  # it refers back, so the transport's buffers would wait for a collection
 
     def close(self) -> None:
         self._closed_by_us = True

@@ -4,7 +4,7 @@ import os
 
 import click
 
-from grantline.surfaces.cli.shared import run, starting_quickly
+from grantline.surfaces.cli.shared import run
 
 
 @click.command()
@@ -12,7 +12,6 @@ from grantline.surfaces.cli.shared import run, starting_quickly
 @click.option("--portable-names", is_flag=True, help="List QingLong's tools without dots, for clients that need it.")
 def bridge(config: str, portable_names: bool) -> None:
     """Serve a remote gateway's tools, or a QingLong cluster's, on standard input and output."""
-    with starting_quickly():
-        from grantline.surfaces.bridge.process import serve_bridge
+    from grantline.surfaces.bridge.process import serve_bridge
 
     run(serve_bridge(os.path.abspath(config), portable_names=portable_names))

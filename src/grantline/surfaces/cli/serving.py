@@ -11,10 +11,10 @@ from grantline.surfaces.cli.shared import (
     log_format,
     require_operator,
     run,
-    starting_quickly,
     wants_json,
     with_service,
 )
+from grantline.surfaces.mcp.loading import importing_the_sdk
 
 if TYPE_CHECKING:
     from grantline.gateway.service import Service
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 @locating
 def stdio() -> None:
     """Serve MCP on standard input and output, for one local agent."""
-    with starting_quickly():
+    with importing_the_sdk():
         from grantline.surfaces.mcp.stdio import serve_stdio
     from grantline.telemetry.tracing import sending_spans
 
@@ -72,7 +72,8 @@ def serve(
 
     Repeat --config to serve several projects.
     """
-    from grantline.surfaces.http.server import Drain, load_tls, serve_http
+    with importing_the_sdk():
+        from grantline.surfaces.http.server import Drain, load_tls, serve_http
 
     if (tls_cert is None) != (tls_key is None):
         raise click.UsageError("Give --tls-cert and --tls-key together.")

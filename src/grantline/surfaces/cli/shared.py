@@ -1,9 +1,7 @@
 """What every command shares: finding the configuration, running, and failing without a traceback."""
 
-import gc
 import sys
-from collections.abc import Awaitable, Callable, Coroutine, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Coroutine
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -112,21 +110,6 @@ def configurations() -> "list[Config]":
 def _named_configs() -> list[Path]:
     named = click.get_current_context().meta.get("configs", ())
     return list(dict.fromkeys(path.expanduser().resolve() for path in named))
-
-
-@contextmanager
-def starting_quickly() -> Iterator[None]:
-    """For importing the MCP SDK while an agent waits. Of its hundreds of models, only those used are then built."""
-    gc.disable()
-    from pydantic import BaseModel
-
-    BaseModel.model_config["defer_build"] = True
-    try:
-        yield
-    finally:
-        del BaseModel.model_config["defer_build"]
-        gc.freeze()  # what was imported lives for good, so collections need not walk it
-        gc.enable()
 
 
 def run(work: Coroutine[Any, Any, T]) -> T:

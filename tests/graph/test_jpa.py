@@ -115,6 +115,7 @@ def test_saving_writes_only_the_relations_that_were_set():
 def test_a_lazy_relation_is_read_only_from_a_stored_entity():
     assert tables("sent.getSkills().size();", "@RequestBody Sailor sent") == ""
     assert tables('crew.find("x").getClub().getName();') == "boat_club sailor"
+    assert tables('crew.find("x").getClub().getId();') == "sailor"
     assert tables("sailors.findAll().stream().map(Sailor::getClub).count();") == "boat_club sailor"
 
 

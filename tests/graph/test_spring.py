@@ -34,6 +34,17 @@ PLUS = """
         DockMapper docks;
         public Object loadUserByUsername(String name) { return docks.selectOne(null); }
     }
+    interface Paged<T> extends BaseMapper<T> {
+        default void page(Search search) { page(search, null); }
+        default void page(Search search, Object order) { selectList(null); }
+    }
+    class DockSearch extends Search {}
+    interface PagedDocks extends Paged<Dock> { default void page(DockSearch search, Long owner) { page(search); } }
+    class Cached {
+        DockMapper docks;
+        LoadingCache<Long, Dock> cache = Caffeine.newBuilder().build(id -> docks.selectById(id));
+        Dock one() { return cache.get(1); }
+    }
     abstract class Pricing { void charge() {} }
     class DockPricing extends Pricing { DockMapper docks; @Override void charge() { docks.updateById(null); } }
 """
@@ -50,6 +61,9 @@ PLUS = """
         ("bikes.lambdaQuery().eq(a, b).one();", "t_bike"),
         ("bikes.getBaseMapper().rides();", "rides"),
         ("Db.lambdaQuery(Dock.class).list();", "t_dock"),
+        ("paged.page(new DockSearch(), id);", "t_dock"),
+        ("new Cached().one();", "t_dock"),
+        ("queue.add(new Importer());", ""),
         ("mapper.full();", "rides t_bike"),
         ("mapper.built();", "keys locks"),
         ("EasyExcel.read(file, new Importer()).doRead();", "t_dock > t_bike"),
@@ -63,7 +77,8 @@ def test_mybatis_plus_and_what_spring_calls_back(body, expected):
         package p;
         import com.baomidou.mybatisplus.extension.toolkit.Db;
         @RestController class Desk {{
-            Bikes bikes; BikeMapper mapper; AuthenticationManager manager; Map<String, Pricing> pricings;
+            Bikes bikes; BikeMapper mapper; PagedDocks paged; Long id;
+            AuthenticationManager manager; Map<String, Pricing> pricings;
             @PostMapping("/") void handle() {{ {body} }}
         }}
     """

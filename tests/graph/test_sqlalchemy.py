@@ -14,6 +14,7 @@ MODELS = """
     class Farm(Base):
         __tablename__ = "farm"
         id = Column()
+        def delete(self): session.get(Tag, 1)
     class OnFarm:
         @declared_attr
         def farm_id(cls): return Column(ForeignKey("farm.id"))
@@ -83,7 +84,7 @@ def tables(body, parameters="", options=""):
     main = f"""
         from typing import Annotated
         from fastapi import BackgroundTasks, Depends, FastAPI
-        from sqlalchemy import delete, func, insert, select, update
+        from sqlalchemy import delete, exists, func, insert, select, update
         from sqlalchemy.orm import Session, noload, selectinload
         from app import models, services
         from app.models import *
@@ -105,6 +106,11 @@ def tables(body, parameters="", options=""):
         ("db.scalars(select(Hive).options(selectinload(Hive.bees), noload(Hive.tags)))", "bee hive"),
         ("db.scalars(select(Hive).where(Hive.tags.any()))", "hive labels tag"),
         ("db.scalar(select(func.count(Hive.id)))", "hive"),
+        ("if not db.scalar(select(func.count(Farm.id))): db.add(Farm())", "farm > farm"),
+        ("if not db.query(exists().where(Farm.id == 1)).scalar(): db.add(Farm())", "farm > farm"),
+        ("for key, each in {h.id: h for h in db.query(Hive)}.items(): each.farm", "farm hive"),
+        ("list(map(lambda each: each.farm, db.query(Hive).all()))", "farm hive"),
+        ("query = db.query(Farm).filter_by(id=1)\nquery.delete()", "> farm"),
         ("db.query(Queen).all()", "bee queen"),
         ("db.query(getattr(models, 'Farm')).all()", "farm"),
         ("services.search(db, 'Farm')", "farm"),
@@ -256,3 +262,18 @@ def test_routers_that_are_imported_by_a_pattern_are_mounted():
     router = "from fastapi import APIRouter\nrouter = APIRouter()\n@router.get('/{0}')\ndef {0}(): pass"
     sample = Sample({"main.py": main, "shop/api/a.py": router.format("a"), "shop/api/b.py": router.format("b")})
     assert {route: sample.tables(route) for route in sample.routes} == {"GET /api/a": "~ hits", "GET /api/b": "~ hits"}
+
+
+def test_a_factory_mounts_what_it_imports_from_its_own_package_under_a_configured_prefix():
+    factory = """
+        from flask import Flask, send_from_directory
+        def create_app():
+            app = Flask(__name__)
+            from shop import views
+            app.register_blueprint(views.bp, url_prefix=app.config["PREFIX"] + "/v1")
+            @app.get("/<path:path>")
+            def front_end(path): return send_from_directory("dist", path)
+    """
+    views = "from flask import Blueprint\nbp = Blueprint('a', 'a')\n@bp.get('/a')\ndef a(): pass"
+    files = {"shop/__init__.py": factory, "shop/views.py": views, "config.py": "class Config:\n    PREFIX = '/api'"}
+    assert list(Sample(files).routes) == ["GET /api/v1/a"]

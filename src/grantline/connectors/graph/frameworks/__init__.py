@@ -25,11 +25,12 @@ from grantline.connectors.graph.frameworks.requests import Requests
 from grantline.connectors.graph.frameworks.spring import Spring
 from grantline.connectors.graph.frameworks.spring_callbacks import SpringCallbacks
 from grantline.connectors.graph.frameworks.sqlalchemy import SqlAlchemy
+from grantline.connectors.graph.frameworks.static_files import StaticFiles
 from grantline.connectors.graph.frameworks.stores import Stores
 from grantline.connectors.graph.frameworks.vue import Vue
 
 FRONT_ENDS = (Vue, React, Stores, Requests, Pages)
-ROUTES = (Spring, SpringCallbacks, RequestState, FastApi, Flask, DjangoViews, DjangoUrls, Express, Nest)
+ROUTES = (Spring, SpringCallbacks, RequestState, FastApi, Flask, DjangoViews, DjangoUrls, Express, Nest, StaticFiles)
 DATA = (
     MyBatis,
     MyBatisPlus,

@@ -1,5 +1,6 @@
 """Flask, with its class-based views and those of Flask-RESTful, RESTX and smorest."""
 
+import re
 from collections import defaultdict
 
 from grantline.connectors.graph.frameworks.findings import METHODS, Route, path_of
@@ -23,6 +24,7 @@ from grantline.connectors.graph.resolver.values import (
 )
 
 _ROUTERS = ("Flask", "Blueprint", "APIFlask", "APIBlueprint", "Api", "Namespace", "namespace", "Quart")
+_SETTINGS = re.compile(r"(?:config|settings?)[\w/]*\.py$")
 _INHERITS = "\0inherit"
 _CALLBACKS = ("before_request", "before_app_request", "after_request", "after_app_request", "url_value_preprocessor")
 _AUTHENTICATORS = (
@@ -41,6 +43,7 @@ class Flask(Framework):
     def __init__(self, program: Program) -> None:
         super().__init__(program)
         self._mounts = Mounts()
+        self._settings = [each for each in program.modules.all if _SETTINGS.search(each.path) and not each.test]
         self._user: Instance | None = None
         self._added: list[tuple[Value, Value | None, Value | None, Arguments]] = []
         self._callbacks: dict[Value | None, list[Frame]] = defaultdict(list)
@@ -53,6 +56,8 @@ class Flask(Framework):
         given, receiver, first = site.arguments, site.receiver, site.arguments.get(0)
         if site.name in ("current_user", "get_current_user") and self._user:
             return self._user
+        if site.name == "get" and getattr(receiver, "name", "") == "config" and isinstance(first, str):
+            return self.setting(first, site.frame)
         if site.name in ("register_blueprint", "add_namespace"):
             prefix = given.text(1, "url_prefix", "path")
             self._mounts.add(
@@ -81,6 +86,16 @@ class Flask(Framework):
         elif site.name == "add_resource" and receiver:
             self._added.append((receiver, Items(given.positional[1:]), first, given))
             site.frame.facts.append((receiver, given.text(1)))
+        return None
+
+    def setting(self, name: str, frame: Frame) -> Value | None:
+        """A text that a settings module, or a class in one, gives to the key."""
+        for module in self._settings if name.isupper() else ():
+            names = self.program.load(module).names
+            classes = [each for each in names.values() if isinstance(each, Class)]
+            for found in (names.get(name), *(self.program.classes.field(each, name) for each in classes)):
+                if texts(found):
+                    return found
         return None
 
     def member(self, of: Value, name: str, frame: Frame, line: int) -> Value | None:

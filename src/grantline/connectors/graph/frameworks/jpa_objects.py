@@ -37,6 +37,8 @@ class JpaObjects(Framework):
         super().__init__(program)
         self._changes: list[tuple[Instance, Frame, int]] = []
         self._answers: dict[Frame, list[Instance]] = defaultdict(list)
+        self._latest: tuple[Frame | None, int, list[Instance], int] = (None, 0, [], 0)
+        """Of the last getter: where it stood, what it gave, and how many facts came before it."""
 
     @cached_property
     def entities(self) -> Entities:
@@ -88,8 +90,7 @@ class JpaObjects(Framework):
                 if (field := property_of(receiver.name)) in self.entities.relations(owner.cls):
                     self.change(owner, field, frame, site.line)
         elif name.startswith("get") and not given:
-            for owner in self.entities.of(receiver):
-                self.read(owner, property_of(name), frame, site.line)
+            self._get(site, result)
         elif name.startswith("set") and len(given) == 1:
             for owner in self.entities.of(receiver):
                 self.change(owner, property_of(name), frame, site.line, given[0])
@@ -97,6 +98,17 @@ class JpaObjects(Framework):
             self.read(next(iter(self.entities.of(receiver)), getter.of), property_of(getter.name), frame, site.line)
         elif given and _ANSWERS.fullmatch(name):
             self._answers[frame] += self.entities.of(Items(given))
+
+    def _get(self, site: Site, result: Value) -> None:
+        facts, (frame, line, rows, known) = site.frame.facts, self._latest
+        if site.name == "getId" and (frame, line, rows) == (site.frame, site.line, instances(site.receiver)):
+            del facts[known:]  # a proxy has its key without being loaded
+        known, field, owners = len(facts), property_of(site.name), self.entities.of(site.receiver)
+        for owner in owners:
+            self.read(owner, field, site.frame, site.line)
+        relation = self.entities.relations(owners[0].cls).get(field) if owners else None
+        is_proxy = relation and relation.owns and not relation.many
+        self._latest = (site.frame if is_proxy else None, site.line, instances(result) if is_proxy else [], known)
 
     def finish(self) -> None:
         self._store_changes()

@@ -15,7 +15,7 @@ LOOKS_LIKE_SQL = re.compile(
 _DECLARES = re.compile(r"(?i)\bcreate\s+(?:or\s+replace\s+)?(?:table|function|procedure)\s")
 _RUNS_SQL = re.compile(
     r"(?i)\$?(?:exec|query|raw|fetch|prepare|batch|update|select|get|all|run|sql|one|many|any|none|scalar|read_sql"
-    r"|named|must|createNative|createSQL|inSql|notInSql|exists|notExists|apply|each|unsafe)"
+    r"|insert|delete|named|must|createNative|createSQL|inSql|notInSql|exists|notExists|apply|each|unsafe)"
 )
 _DRIVERS = re.compile(
     r"(?:sqlite3|psycopg2?|pymysql|MySQLdb|asyncpg|aiosqlite|pg|mysql2?|better-sqlite3|database/sql)\b|.*Jdbc(?:Template|Client)|java\.sql\.Connection"

@@ -7,12 +7,28 @@ from grantline.connectors.graph.frameworks.findings import Access, Gap, Operatio
 from grantline.connectors.graph.frameworks.spring_settings import setting
 from grantline.connectors.graph.resolver.framework import Framework, Site
 from grantline.connectors.graph.resolver.program import Program
-from grantline.connectors.graph.resolver.values import Class, Frame, Instance, Opaque, Value, instances, is_true
+from grantline.connectors.graph.resolver.values import (
+    BUILT_IN,
+    Class,
+    Frame,
+    Instance,
+    Opaque,
+    Value,
+    instances,
+    is_true,
+)
 
 _LIBRARIES = ("com.baomidou", "tk.mybatis", "com.github.yulichang", "com.mybatisflex")
 _BASES = re.compile(r"\w*(?:Mapper|Service(?:Impl)?|Repository)|Model")
 _READS = re.compile(r"select|get(?!BaseMapper|Class|Entity|Sql)|list|page|count|exist|query$|lambdaQuery")
 _WRITES = re.compile(r"insert|save|update|delete|remove|lambdaUpdate")
+
+
+def _is_theirs(name: Opaque, frame: Frame) -> bool:
+    by_wildcard = name.library == BUILT_IN and not name.name.endswith("Repository")
+    return any(
+        each.startswith(_LIBRARIES) for each in (frame.module.source.wildcards if by_wildcard else [name.library])
+    )
 
 
 class MyBatisPlus(Framework):
@@ -43,10 +59,7 @@ class MyBatisPlus(Framework):
     def _type_arguments(self, of: Value | None) -> list[Value] | None:
         """None unless it inherits from one of these libraries."""
         for base in self.program.classes.library_bases(of) if isinstance(of, Instance) else ():
-            wildcards = isinstance(of, Instance) and any(
-                each.startswith(_LIBRARIES) for each in of.cls.module.source.wildcards
-            )
-            if base.arguments and _BASES.fullmatch(base.name) and (wildcards or base.library.startswith(_LIBRARIES)):
+            if base.arguments and _BASES.fullmatch(base.name) and _is_theirs(base, base.arguments.frame):
                 return base.arguments.positional
         return None
 
@@ -76,7 +89,7 @@ class MyBatisPlus(Framework):
         if name.endswith(("ChainWrapper", "Chain")):
             name, receiver = "update" if "Update" in name else "select", first
         given = self._type_arguments(receiver)
-        if isinstance(receiver, Opaque) and receiver.name == "Db" and receiver.library.startswith(_LIBRARIES):
+        if isinstance(receiver, Opaque) and receiver.name == "Db" and _is_theirs(receiver, site.frame):
             given = [first] if isinstance(first, Class) else [each.cls for each in instances(first)]
             given = given or self._type_arguments(next(scope.this for scope in site.frame.scopes() if scope.this)) or []
         operation: Operation | None = "write" if _WRITES.match(name) else "read" if _READS.match(name) else None

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from grantline.connectors.graph.frameworks.findings import Access
 from grantline.connectors.graph.resolver.framework import Framework
 from grantline.connectors.graph.resolver.program import Decorator, Program
 from grantline.connectors.graph.resolver.values import (
@@ -65,19 +66,25 @@ def wrapped(program: Program, function: Function, decorators: list[Decorator]) -
     )
     for frame, caller in reached.items():
         if frame.function is function.fact and caller:
-            fetches = not CHECKS_ACCESS.search(wrapping.get(id(caller.function), "auth")) and _passes_a_row(
-                caller, frame
-            )
-            own += [frame, *[caller] * fetches]
+            own.append(frame)
+            if not CHECKS_ACCESS.search(wrapping.get(id(caller.function), "auth")):
+                frame.facts += _fetching(caller, frame)
     wrappers = [frame for frame in reached if frame.function is not function.fact]
     own += [frame for frame in wrappers if own and _VALIDATES.search(wrapping[id(frame.function)])]
     unreached = [frame for _, frame in around if not any(frame.function is each.function for each in wrappers)]
     return own or [program.enter(function)], wrappers + unreached
 
 
-def _passes_a_row(wrapper: Frame, handler: Frame) -> bool:
-    """Whether a wrapper found an object for the handler, rather than passing on what it was given."""
-    return bool(set(instances(Items(handler.given))) - set(instances(Items(wrapper.given))))
+def _fetching(wrapper: Frame, handler: Frame) -> list[Access]:
+    """The reads by which a wrapper finds an object for the handler. Its checks of that object stay indirect."""
+    found = set(instances(Items(handler.given))) - set(instances(Items(wrapper.given)))
+    steps = walk([wrapper] if found else [], lambda _, callee: not found.isdisjoint(instances(callee.result)))
+    return [
+        fact._replace(module=fact.module or frame.module)
+        for frame in steps
+        for fact in frame.facts
+        if type(fact) is Access and fact.operation == "read"
+    ]
 
 
 def _callables(program: Program, value: Value | None) -> list[Function]:

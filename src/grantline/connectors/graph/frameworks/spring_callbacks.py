@@ -47,6 +47,10 @@ class SpringCallbacks(Framework):
     def library_call(self, site: Site) -> Value | None:
         if site.name == "publishEvent" or (site.name in _SECURITY and isinstance(site.receiver, Opaque)):
             self._sites.append(site)
+        elif site.name.startswith("get") and getattr(site.receiver, "name", "").endswith("LoadingCache"):
+            for body in (each for each in site.frame.scopes() if each.cls):  # its loader is in a field's initializer
+                loaders = (each for each in self.program.functions if each.scope is body)
+                site.frame.callbacks += [(each, [], site.line) for each in loaders]
         return None
 
     def finish(self) -> None:

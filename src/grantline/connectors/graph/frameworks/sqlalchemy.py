@@ -1,9 +1,9 @@
 """SQLAlchemy, Flask-SQLAlchemy and SQLModel: queries, sessions and events."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
-from grantline.connectors.graph.frameworks.findings import EVERY_COLUMN, Around, Gap, add
+from grantline.connectors.graph.frameworks.findings import EVERY_COLUMN, Access, Around, Gap, add
 from grantline.connectors.graph.frameworks.python_web import decorated
 from grantline.connectors.graph.frameworks.sqlalchemy_models import Models, Relation
 from grantline.connectors.graph.languages import facts as f
@@ -97,6 +97,8 @@ class SqlAlchemy(Framework):
         if isinstance(of, Opaque):
             if name in ("c", "columns") and (table := models.table(of)):
                 add(frame, [table], "mention", line, frozenset())
+            if name in _USES and (self._is_query(of) or (of.library == LIBRARY and of.name == "select")):
+                return Opaque(name, of, None, LIBRARY, of.holds)  # whatever methods the model has
             if not of.holds or of.name == "query":
                 return None
             of = of.holds
@@ -164,6 +166,15 @@ class SqlAlchemy(Framework):
         first, classes = site.arguments.get(0), self.program.classes
         if name == "listen":
             self._listeners.append((first, site.arguments.text(1) or "", site.arguments.get(2)))
+        elif name == "where" and isinstance(receiver, Opaque) and receiver.name == "exists" and receiver.arguments:
+            since = receiver.arguments.line
+            add(
+                frame,
+                [each.table for each in frame.facts if type(each) is Access and each.line >= since],
+                "read",
+                line,
+                frozenset(),
+            )
         elif name in ("mapper", "map_imperatively") and isinstance(first, Class):
             self.models.known[first] = self.models.table(site.arguments.get(1))
         elif isinstance(receiver, Class) and self.models.table(receiver) and name not in _STATEMENTS:
@@ -209,10 +220,8 @@ class SqlAlchemy(Framework):
             self._store(name, receiver, given, site)
         elif (name in _LOADS or name in _JOINS) and (sources or models.table(receiver)):
             return self._select(name, sources or flatten(receiver), held, site)
-        elif name in ("select", "query") and (
-            columns := [each.of for each in given if isinstance(each, Opaque) and models.table(each.of)]
-        ):
-            add(frame, map(models.table, columns), "read", line, frozenset())
+        elif name in ("select", "query") and (named := list(self._tables_within(given))):
+            add(frame, named, "read", line, frozenset())
         elif name in _FETCHES and held:
             add(frame, models.loaded(held.cls, set()) if name != "count" else models.tables(held.cls), "read", line)
         elif name in _RUNS and (queries := [each for each in given if getattr(each, "library", "") == LIBRARY]):
@@ -227,6 +236,12 @@ class SqlAlchemy(Framework):
             if by_library or (name != "get" and self._is_session(receiver) and any(models.known.values())):
                 frame.facts.append(Gap(f"what is passed to {name} is not known", line))
         return None
+
+    def _tables_within(self, expressions: list[Value], depth: int = 3) -> Iterator[str]:
+        """Of the columns in such as `func.count(User.id)`."""
+        for link in (link for each in expressions if isinstance(each, Opaque) for link in each.chain()):
+            yield from filter(None, [self.models.table(link.of)])
+            yield from self._tables_within(link.arguments.positional if link.arguments and depth else [], depth - 1)
 
     def _named_by_caller(self, frame: Frame) -> list[Value]:
         """A function that looks a model up is given its name, or its table's."""

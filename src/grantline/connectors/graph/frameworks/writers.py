@@ -7,7 +7,8 @@ from grantline.connectors.graph.frameworks.findings import Request
 from grantline.connectors.graph.resolver.program import Program
 from grantline.connectors.graph.resolver.values import HOLE, Frame, Instance, Module, Opaque
 
-_COMMON = re.compile(r"|api|rest|v\d+|https?:|.*[.:].*")
+SAYS_NOTHING = re.compile(r"|api|rest|v\d+|https?:|.*[.:].*")
+"""A segment that every address may have."""
 _MAX_SEGMENTS = 12
 
 
@@ -25,7 +26,7 @@ def _parts(url: str) -> Iterator[tuple[str, int]]:
         segments = known.strip("/").split("/")[-_MAX_SEGMENTS:]
         for start in range(len(segments)):
             for end in range(start + 1, len(segments) + 1):
-                if weight := sum(not _COMMON.fullmatch(each) for each in segments[start:end]):
+                if weight := sum(not SAYS_NOTHING.fullmatch(each) for each in segments[start:end]):
                     yield "/".join(segments[start:end]), weight
 
 

@@ -66,8 +66,8 @@ def _requests(frame: Frame) -> list[Request]:
 
 def _is_client(frame: Frame) -> bool:
     """Whether it only sends what it is given. What else it asks for, such as a new token, is no page's."""
-    is_plain = frame.function and re.match(r"(?i)_?(?:request|send|fetch|http|call|api)", frame.function.name)
-    return bool(is_plain) and any(type(each) is Forwarded for each in frame.facts)
+    name = frame.function.name if frame.function and any(type(each) is Forwarded for each in frame.facts) else ""
+    return bool(re.fullmatch(r"(?i)_?(?:api|http|send)?(?:request|fetch|call|client)", name))
 
 
 def _link_front_ends(
@@ -87,7 +87,8 @@ def _link_front_ends(
     found = [each for each in program.findings if isinstance(each, Page) and each.module in symbols.files]
     mounts = {(each.mounted_by, each.module) for each in found if each.mounted_by is not each.module}
     relevant = leading_to(program.frames, lambda frame: bool(_requests(frame)))
-    relevant -= set(filter(_is_client, relevant))
+    clients = {id(frame.function) for frame in filter(_is_client, program.frames)}
+    relevant = {frame for frame in relevant if id(frame.function) not in clients}
     pages: dict[Module, model.Page] = {}
     for each in found:
         page = pages.setdefault(each.module, model.Page(symbols.files[each.module], [], [], []))

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from grantline.connectors.graph.addresses import Fit, fit, segments
 from grantline.connectors.graph.frameworks.findings import Request, Route
+from grantline.connectors.graph.frameworks.writers import SAYS_NOTHING
 from grantline.connectors.graph.model import HOLE
 from grantline.connectors.graph.resolver.values import Module
 
@@ -43,7 +44,8 @@ def match(
         words = [each.rstrip(HOLE) for each in address if each.strip(HOLE)]
         lists = sorted(filter(None, (by_word.get(word) for word in words[-2:] or [""] * (request.url == "/"))), key=len)
         nearby = {at for each in lists if each is lists[0] or len(each) < _COMMON for at in each}
-        telling = any(len(by_word.get(word, ())) < max(10, len(routes) / 2) for word in words)  # more than `/api/v1`
+        rare = (word for word in words if len(by_word.get(word, ())) < max(10, len(routes) / 2))
+        telling = not all(map(SAYS_NOTHING.fullmatch, rare))
         found = []
         for at in sorted(nearby):
             allowed = routes[at].method in ("ANY", request.method or "GET") or (request.link and not request.method)

@@ -134,7 +134,13 @@ class Python(Reader):
             found, conditions = self._loop(clause, block(conditions), found), []
         return found
 
-    on_set_comprehension = on_dictionary_comprehension = on_generator_expression = on_list_comprehension
+    on_set_comprehension = on_generator_expression = on_list_comprehension
+
+    def on_dictionary_comprehension(self, node: Node) -> Expr:
+        return f.Record([("?", f.Index(self.on_list_comprehension(node), [NOTHING]))])
+
+    def on_pair(self, node: Node) -> Expr:
+        return f.Either([block([self.field(node, "key")]), self.field(node, "value")])
 
     def on_if_statement(self, node: Node) -> Expr:
         found: Expr = NOTHING

@@ -51,6 +51,7 @@ _INSPECT = frozenset(
     )
 )
 _RUN_WITH_THE_REST = frozenset(("add_task", "run_in_threadpool", "to_thread", "run_in_executor", "submit", "partial"))
+_KEEPS = re.compile(r"add|offer|put|remove|schedule")
 _JAVA_CALLBACKS = re.compile(
     r"Runnable|Callable|Thread|TimerTask|Supplier|(?:Bi)?(?:Consumer|Function)|Specification|\w*(?:Listener|Callback)"
 )
@@ -91,10 +92,10 @@ class Callbacks:
             return receiver.items[: MAX_OPTIONS * (4 if site.frame.function is None else 1)]
         if site.name.endswith("ransaction") and receiver:
             return [receiver]
-        first = site.arguments.get(0)  # as in `forEach(rows, …)`
+        rows = Items([each for each in site.arguments.positional[:2] if type(each) is Opaque])  # `map(show, rows)`
         if type(receiver) is Instance and site.frame.module.source.language == "java":
             receiver = None  # a repository is not a collection of its like
-        return [*(instances(receiver) or instances(first if type(first) is Opaque else None))[:1]]
+        return [*(instances(receiver) or instances(rows))[:1]]
 
     def hand_over(self, site: Site) -> None:
         """A function that is handed over will be called. It is read when its frame ends, and all its names are set."""
@@ -103,7 +104,7 @@ class Callbacks:
             return
         for argument in site.arguments.all if site.name not in _INSPECT else ():
             if type(argument) is Instance:
-                if language == "java" and type(site.callee) is Opaque:
+                if language == "java" and type(site.callee) is Opaque and not _KEEPS.match(site.name):
                     frame.callbacks += [(each, [], site.line) for each in self._overrides(argument)]
             elif type(argument) is not str and (found := self.within(argument, frame)):
                 elements = self.elements(site) if isinstance(site.callee, Opaque) and type(argument) is Function else []

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from grantline.connectors.graph.languages import facts as f
 from grantline.connectors.graph.languages import literals
-from grantline.connectors.graph.resolver import strings
+from grantline.connectors.graph.resolver import conditions, strings
 from grantline.connectors.graph.resolver.framework import Site
 from grantline.connectors.graph.resolver.values import (
     BUILT_IN,
@@ -25,7 +25,6 @@ from grantline.connectors.graph.resolver.values import (
     Record,
     Value,
     either,
-    flatten,
     instances,
     options,
 )
@@ -62,15 +61,7 @@ class Expressions:
         if frame.module.source.language == "python" and frame.function:
             if call.arguments and type(call.arguments[-1]) is f.Spread:
                 keywords[""] = UNKNOWN
-            pairs = (
-                *zip(call.arguments, found.positional, strict=False),
-                *((each, keywords.get(name)) for name, each in call.keywords.items()),
-            )
-            found.fixed = [
-                value
-                for each, value in pairs
-                if type(value) is str and value in (_constant(each, value), _fixed(each, frame))
-            ]
+            found.fixed = conditions.fixed_texts(call, found)
         return found
 
     def _elements(self, written: list[f.Expr], frame: Frame) -> list[Value]:
@@ -93,7 +84,7 @@ class Expressions:
         name, java = written.name, frame.module.source.language == "java"
         if written.of == f.ENCLOSING:
             arguments = self.arguments(call, frame)
-            receiver, callee = self._members.enclosing_method(name, arguments)
+            receiver, callee = self._program.overloads.enclosing(name, arguments)
         elif written.of == f.SUPER:
             arguments, receiver = self.arguments(call, frame), self._members.this(frame)
             callee = self._members.inherited(receiver, name, arguments)
@@ -102,7 +93,7 @@ class Expressions:
             arguments = self.arguments(call, frame)
             callee = either(
                 [
-                    (java and self._members.java_method(each, name, arguments))
+                    (java and self._program.overloads.method(each, name, arguments))
                     or self._members.member(each, name, frame, call.line)
                     for each in options(receiver)
                 ]
@@ -139,6 +130,10 @@ class Expressions:
     def _index(self, index: f.Index, frame: Frame) -> Value:
         of, keys = self.value(index.of, frame), self._elements(index.keys, frame)
         first = keys[0] if keys else UNKNOWN
+        if type(of) is Opaque and of.name == "config" and type(first) is str:
+            for framework in self._program.hooks(frame, "setting"):
+                if (stated := framework.setting(first, frame)) is not None:
+                    return stated
         match of:
             case Items(items):
                 known = isinstance(first, str) and first.isdecimal() and int(first) < len(items)
@@ -210,42 +205,14 @@ class Expressions:
             subject = self.value(when.subject, frame)
             holds = subject in when.among if isinstance(subject, str) else None
         else:
-            holds = self._truth(when.subject, frame)
+            holds = conditions.truth(self._program, when.subject, frame)
         if holds is not None:
             return self.value(when.then if holds else when.otherwise, frame)
         both = (self.value(when.then, frame), self.value(when.otherwise, frame))
         return either(each for each in both if each is not _RETURNED)
 
-    def _truth(self, condition: f.Expr, frame: Frame) -> bool | None:
-        """None unless the flags that the function was given decide it."""
-        if type(condition) is not f.Test:
-            value = self.value(condition, frame)
-            return value is FLAGS["True"] if value in FLAGS.values() and _is_parameter(condition, frame) else None
-        if condition.operator == "is None":
-            given = self._truth(condition.parts[0], frame)
-            return None if given is None else self.value(condition.parts[0], frame) is OMITTED
-        if condition.operator in ("==", "in"):
-            subject, other = (self.value(each, frame) for each in condition.parts)
-            listed = condition.parts[1].items if type(condition.parts[1]) is f.Items else None
-            if (listed is None) != (condition.operator == "==") or _fixed(condition.parts[0], frame) != subject:
-                return None
-            wanted = [
-                _constant(each, value)
-                for each, value in zip(listed or condition.parts[1:], flatten(other), strict=False)
-            ]
-            return subject in wanted if wanted and None not in wanted else None
-        if condition.operator == "not":
-            given = self._truth(condition.parts[0], frame)
-            return None if given is None else not given
-        deciding, known = condition.operator == "or", True
-        for part in condition.parts:
-            if (given := self._truth(part, frame)) is deciding:
-                return deciding
-            known = known and given is not None
-        return not deciding if known else None
-
     def _test(self, test: f.Test, frame: Frame) -> Value:
-        self._truth(test, frame)
+        conditions.truth(self._program, test, frame)
         return UNKNOWN
 
     def _reference(self, reference: f.Reference, frame: Frame) -> Value:
@@ -358,18 +325,3 @@ class Expressions:
 
     def _class(self, fact: f.Class, frame: Frame) -> Value:
         return self._classes.define(fact, frame)
-
-
-def _is_parameter(written: f.Expr, frame: Frame) -> bool:
-    return frame.function is not None and any(written == f.Name(each.name) for each in frame.function.parameters)
-
-
-def _constant(written: f.Expr, value: Value) -> str | None:
-    """Of a text in quotes, or one such as `Kind.DRAFT`."""
-    is_named = type(written) is f.Member and type(written.of) is f.Name and written.of.id[0].isupper()
-    return value if type(value) is str and (is_named or type(written) is f.Text) else None
-
-
-def _fixed(written: f.Expr, frame: Frame) -> Value | None:
-    """The text that a caller wrote for a parameter."""
-    return frame.names.get(literals.variable(written.id)) if type(written) is f.Name else None

@@ -54,6 +54,10 @@ class Framework:
         """A member of a class, an instance or something opaque is read. Returns its value, to replace the usual one."""
         return None
 
+    def setting(self, name: str, frame: Frame) -> Value | None:
+        """A library's `config` is asked for a key."""
+        return None
+
     def assigned(self, of: Value, name: str, value: Value, frame: Frame, line: int) -> None:
         """A member is set."""
 

@@ -41,6 +41,7 @@ _KEEP_CONTENTS = frozenset(
         "min",
         "choice",
         "enumerate",
+        "filter",
         "ofNullable",
         "of",
         "ArrayList",

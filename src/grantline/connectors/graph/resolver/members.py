@@ -1,4 +1,4 @@
-"""What a member of a value is, and which method a call chooses."""
+"""What a member of a value is."""
 
 from typing import TYPE_CHECKING
 
@@ -22,7 +22,6 @@ from grantline.connectors.graph.resolver.values import (
 if TYPE_CHECKING:
     from grantline.connectors.graph.resolver.program import Program
 
-_PAGES = frozenset(("getContent", "getRecords", "getList"))
 _OF_ANY_RECORD = frozenset(("get", "items", "values"))
 
 
@@ -96,67 +95,18 @@ class Members:
         if java and (found := self._classes.field(instance, name)) is not None:
             return found
         if not (methods := self._classes.methods(instance, name)):
-            return self._accessor(instance, name) if java else self._classes.field(instance, name)
+            return self._program.overloads.accessor(instance, name) if java else self._classes.field(instance, name)
         if any(map(_makes_property, methods[0].fact.decorators)):
             frame.calls.setdefault(entered := self._program.enter(methods[0]), line)
             return self._program.result(entered)
         return methods[0]
-
-    def _accessor(self, instance: Instance, name: str) -> Value | None:
-        """One that Lombok or a record generates."""
-        field = name[3:4].lower() + name[4:] if name.startswith("get") else name
-        if (found := self._classes.field(instance, field)) is None:
-            return None
-        return Opaque(
-            name, instance, None, BUILT_IN, found if isinstance(found, Instance) else getattr(found, "holds", None)
-        )
-
-    def java_method(self, receiver: Value, name: str, arguments: Arguments, after: Class | None = None) -> Value | None:
-        held = receiver.holds if isinstance(receiver, Opaque) and receiver.of is not None else receiver
-        instance = self._classes.instance(held) if isinstance(held, Class) else held
-        if isinstance(receiver, Opaque) and not held and isinstance(origin := receiver.origin, Instance):
-            return self._program.readings.choose(
-                self._classes.methods(origin, name), arguments
-            )  # a library's fluent method
-        if not isinstance(instance, Instance):
-            return None
-        methods = self._classes.methods(instance, name, after)
-        or_library = (bool(methods) or instance.cls.fact.abstract) and any(
-            base.arguments for base in self._classes.library_bases(instance)
-        )
-        chosen = self._program.readings.choose(methods, arguments, or_library) if methods else None
-        if not chosen and held is not receiver:
-            accessor = self._accessor(instance, name) if name.startswith("get") and name not in _PAGES else None
-            return accessor or Opaque(name, receiver, None, getattr(receiver, "library", ""), instance)
-        if instance.cls.fact.abstract and not after and (not chosen or chosen.fact.body):
-            overrides = self._overrides(instance, name, arguments, or_library)  # also of a library's method
-            if overrides := [each for each in overrides if not chosen or each.fact is not chosen.fact]:
-                return either([chosen, *overrides])
-        if chosen:
-            return chosen
-        inherited = Opaque(name, receiver, None, BUILT_IN, instance if name.startswith(("set", "builder")) else None)
-        return self._accessor(instance, name) or inherited if not arguments.positional and not after else inherited
-
-    def _overrides(self, instance: Instance, name: str, arguments: Arguments, or_library: bool) -> list[Function]:
-        found = (self._classes.methods(each, name) for each in self._classes.implementations(instance))
-        return [chosen for each in found if (chosen := self._program.readings.choose(each, arguments, or_library))]
-
-    def enclosing_method(self, name: str, arguments: Arguments) -> tuple[Value, Value]:
-        frame = arguments.frame
-        for scope in frame.scopes():
-            if scope.this and isinstance(found := self.java_method(scope.this, name, arguments), Function | Either):
-                return scope.this, found
-        this, imported = self.this(frame), self._program.exported(frame.module, name, inside=True)
-        if imported is None and (imported := self.java_method(this, name, arguments)) is None:
-            imported = UNKNOWN
-        return this, imported
 
     def inherited(self, this: Value, name: str, arguments: Arguments) -> Value:
         cls = next((scope.cls for scope in arguments.frame.scopes() if scope.cls), None)
         if not isinstance(this, Instance) or not cls:
             return UNKNOWN
         if cls.module.source.language == "java":
-            return self.java_method(this, name, arguments, cls) or UNKNOWN
+            return self._program.overloads.method(this, name, arguments, cls) or UNKNOWN
         found = self._classes.methods(this, f.CONSTRUCTOR if name == "__init__" else name, cls)
         return found[0] if found else Opaque(name, this, None, BUILT_IN)
 

@@ -164,12 +164,11 @@ class Modules:
             """So that `import redis` does not find `app/core/redis.py`."""
             root = module.path.removesuffix(".py").removesuffix("/__init__")[: -len(name)]
             in_package = (module.repo, f"{root}__init__.py") in self._by_path
+            is_package = module.path.endswith("__init__.py")
             beside = importer.path.startswith(root) and not module.path.startswith(importer.path[:-3])
-            if name.partition(".")[0] in sys.stdlib_module_names or module is importer:
+            if name.partition(".")[0] in sys.stdlib_module_names or (module is importer and not is_package):
                 return False
-            return ("." in name or beside or module.path.endswith("__init__.py")) and (
-                not in_package or root in self._roots
-            )
+            return ("." in name or beside or is_package) and (not in_package or root in self._roots)
 
         return nearest(importer, filter(importable, self._python.get(name, ())))
 

@@ -13,6 +13,7 @@ from grantline.connectors.graph.resolver.framework import Framework
 from grantline.connectors.graph.resolver.members import Members
 from grantline.connectors.graph.resolver.modules import Modules
 from grantline.connectors.graph.resolver.names import Names
+from grantline.connectors.graph.resolver.overloads import Overloads
 from grantline.connectors.graph.resolver.readings import Readings
 from grantline.connectors.graph.resolver.values import (
     Arguments,
@@ -25,7 +26,7 @@ from grantline.connectors.graph.resolver.values import (
 
 F = TypeVar("F", bound=Framework)
 
-_HOOKS = ("library_call", "called", "created", "entered", "member", "assigned", "record", "global_name")
+_HOOKS = ("library_call", "called", "created", "entered", "member", "setting", "assigned", "record", "global_name")
 
 
 class Decorator(NamedTuple):
@@ -43,7 +44,7 @@ class Program:
         self.readings, self.callbacks, self.calls = Readings(self), Callbacks(self), Calls(self)
         self.enter, self.result = self.readings.enter, self.readings.result
         self.names = Names(self)
-        self.members = Members(self)
+        self.members, self.overloads = Members(self), Overloads(self)
         self._expressions = Expressions(self)
         self.lookup, self.exported = self.names.lookup, self.names.exported
         self.member, self.value = self.members.member, self._expressions.value

@@ -1,0 +1,113 @@
+from tests.graph.sample import Sample
+
+
+def sample(routes, files):
+    lines = "".join(f"app.{each.split()[0].lower()}('{each.split()[1]}', () => {{}});" for each in routes)
+    server = f"const app = require('express')(); {lines}"
+    web = {f"web/{name}": text for name, text in files.items()}
+    return Sample({"api/package.json": "{}", "api/server.js": server, "web/package.json": "{}", **web})
+
+
+def test_the_caller_is_the_file_that_writes_the_address():
+    found = sample(
+        ["GET /api/maps", "GET /api/owls", "GET /api/cats", "DELETE /api/cats/:id", "GET /api/dogs", "GET /api/own"],
+        {
+            "src/urls.js": "export const URLS = { maps: '/api/maps' }",
+            "src/mixin.js": "export default { created() { fetch(this.url) } }",
+            "src/views/Owls.vue": """
+                <script>
+                import mixin from '../mixin'
+                import { URLS } from '../urls'
+                export default {
+                  mixins: [mixin], data: () => ({ url: '/api/owls' }),
+                  mounted() { fetch(URLS.maps); fetch('/api/own') }
+                }
+                </script>
+            """,
+            "src/base.ts": """
+                export class Base {
+                  constructor(protected name: string) {}
+                  all() { return fetch(`/api/${this.name}`) }
+                  drop(id) { return fetch(`/api/${this.name}/${id}`, { method: 'DELETE' }) }
+                }
+                export const crud = (name) => ({ all: () => fetch(`/api/${name}`) })
+            """,
+            "src/cats.ts": "import {Base} from './base'; class Cats extends Base { constructor() { super('cats') } }",
+            "src/dogs.ts": "import {crud} from './base'; export default crud('dogs')",
+        },
+    )
+    assert {route: found.callers(route) for route in found.routes} == {
+        "GET /api/maps": "urls.js",
+        "GET /api/owls": "Owls.vue",
+        "GET /api/own": "Owls.vue",
+        "GET /api/cats": "cats.ts",
+        "DELETE /api/cats/{id}": "cats.ts",
+        "GET /api/dogs": "dogs.ts",
+    }
+
+
+def test_an_address_may_come_from_a_computed_value_a_ref_a_helper_on_the_client_or_an_uploaders_settings():
+    page = """
+        <template><a :href="download">x</a></template>
+        <script>
+        import { ref } from 'vue'
+        import axios from 'axios'
+        const http = axios.create()
+        http.whole = (path) => '/api' + path
+        const kept = ref('/api/kept')
+        export default {
+          computed: { download() { return '/api/export?id=' + this.id } },
+          mounted() { http.get(http.whole('/helped')); http.get(kept.value); new Editor({upload: {url: '/api/image'}}) }
+        }
+        </script>
+    """
+    found = sample(["GET /api/export", "GET /api/helped", "GET /api/kept", "POST /api/image"], {"src/A.vue": page})
+    assert [found.callers(route) for route in found.routes] == ["A.vue"] * 4
+
+
+def test_a_dispatch_reaches_the_action_of_its_own_module_with_its_payload():
+    def page(action):
+        return f"<script>export default {{ mounted() {{ this.$store.dispatch({action}) }} }}</script>"
+
+    found = sample(
+        ["POST /api/users/:id/follow", "POST /api/users/:id/block", "POST /api/teams"],
+        {
+            "build/webpack.base.conf.js": "module.exports = { resolve: { alias: { '@v': resolve('src/screens') } } }",
+            "src/a.js": "export default { actions: { save: (_, p) => axios.post(`/api/users/${p.id}/${p.how}`) } }",
+            "src/b.js": "export default { actions: { save: debounce(() => axios.post('/api/teams'), 5) } }",
+            "src/all.js": "import a from './a'; import b from './b'; new Store({ modules: { user: a, team: b } })",
+            "src/screens/User.vue": page("'user/save', { id: this.id, how: 'follow' }"),
+            "src/screens/Team.vue": page("'team/save'"),
+            "src/router.js": """
+                export default [
+                  { path: '/u', component: () => import('@v/User.vue') },
+                  { path: '/t', component: () => import('@v/Team.vue') },
+                ]
+            """,
+        },
+    )
+    assert found.pages("POST /api/teams") == "Team.vue"
+    assert found.pages("POST /api/users/{id}/follow") == "User.vue"
+    assert found.pages("POST /api/users/{id}/block") == ""
+
+
+def test_what_a_client_asks_for_itself_belongs_to_no_page():
+    found = sample(
+        ["GET /api/feed", "PUT /api/tokens"],
+        {
+            "src/client.js": """
+                export async function request(url) {
+                  if ((await fetch(url)).status === 401) await fetch('/api/tokens', { method: 'PUT' })
+                }
+            """,
+            "src/Feed.jsx": "import {request} from './client'; export default function Feed() { request('/api/feed') }",
+            "src/main.jsx": """
+                createBrowserRouter([{ path: '/', lazy: async () => {
+                  const { default: Feed } = await import('./Feed')
+                  return { element: <Private Component={Feed} /> }
+                } }])
+            """,
+        },
+    )
+    assert found.pages("GET /api/feed") == "Feed.jsx"
+    assert (found.callers("PUT /api/tokens"), found.pages("PUT /api/tokens")) == ("client.js", "")

@@ -1,6 +1,5 @@
 """The parts of Feishu Project's replies that are used. It writes an empty list as null."""
 
-from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 from msgspec import Struct
@@ -90,9 +89,8 @@ class WorkItem(Struct, dict=True):
     state_times: list[StateTime] | None = None
     user_details: list[User] | None = None
 
-    @cached_property
-    def values(self) -> dict[str | None, Any]:
-        return {each.field_key: each.field_value for each in self.fields or ()}
+    def __post_init__(self) -> None:
+        self.values: dict[str | None, Any] = {each.field_key: each.field_value for each in self.fields or ()}
 
     def related(self, key: str) -> list[int]:
         """The field holds the ids of one or several work items."""

@@ -1,7 +1,9 @@
 """Work items as tasks, through a plugin that acts as one user."""
 
 import re
+from collections.abc import Callable
 from datetime import datetime, time
+from functools import cache, cached_property, lru_cache
 from typing import Any, TypeVar
 from uuid import NAMESPACE_URL, uuid5
 
@@ -52,6 +54,11 @@ class FeishuProject(Tracker[FeishuProjectSettings]):
     def prefix(self) -> str:
         return "/open_api"
 
+    @cached_property
+    def _allows(self) -> Callable[..., bool]:
+        """A page's items all ask about the same space."""
+        return cache(self.scope.allows)
+
     async def login(self, secret: str) -> Token:
         if len(parts := secret.split(":")) != 3 or not all(parts):
             raise CallError("source_unavailable", "Write the credential as plugin_id:plugin_secret:user_key.")
@@ -88,7 +95,7 @@ class FeishuProject(Tracker[FeishuProjectSettings]):
         def keep(row: WorkItem) -> bool:
             assigned = assignee is None or assignee in row.assignees
             wanted = assigned and asked.state in (None, row.state) and holds(row.name, words)
-            return wanted and self.scope.allows(row.simple_name, row.project_key)
+            return wanted and self._allows(row.simple_name, row.project_key)
 
         sparse = bool(assignee or asked.state or words[1:])
         rows, position = await scan(self.call, projects or await self._spaces(), read, keep, sparse=sparse)
@@ -222,8 +229,9 @@ class FeishuProject(Tracker[FeishuProjectSettings]):
     async def _with_milestones(self, tasks: list[Task]) -> list[Task]:
         """A work item has only their ids. One request for each space names them."""
         field, types = self.settings.milestone_field, [self.settings.milestone_type]
-        for space in dict.fromkeys(_row(task).project_key for task in tasks):
-            related = [(task, _row(task).related(field)) for task in tasks if _row(task).project_key == space]
+        rows = [(task, _row(task)) for task in tasks]
+        for space in dict.fromkeys(row.project_key for _, row in rows):
+            related = [(task, row.related(field)) for task, row in rows if row.project_key == space]
             if wanted := sorted({id for _, ids in related for id in ids})[:_MAX_IDS]:
                 listed = await self._filter(space, types, 1, _MAX_PAGE, work_item_ids=wanted)
                 names = {each.id: each.name for each in listed.data or ()}
@@ -255,14 +263,14 @@ class FeishuProject(Tracker[FeishuProjectSettings]):
         return feishu.names(listed.data)
 
     def _link(self, space: str, type: str, number: int) -> str:
-        return self.site + path("/{}/{}/detail/{}", space, type, number)
+        return f"{self.site}{_details(space, type)}{number}"
 
     def _due(self, row: WorkItem) -> str | None:
         moment = utc(value) if isinstance(value := row.values.get(self.settings.due_field), int) else None
         return moment and datetime.fromisoformat(moment).astimezone(self.settings.zone).date().isoformat()
 
     def _task(self, row: WorkItem) -> Task:
-        space = row.simple_name if row.simple_name and self.scope.allows(row.simple_name) else row.project_key
+        space = row.simple_name if row.simple_name and self._allows(row.simple_name) else row.project_key
         names, assignees = feishu.names(row.user_details), row.assignees
         priority, description = row.values.get("priority"), row.values.get("description")
         return Task(
@@ -273,7 +281,7 @@ class FeishuProject(Tracker[FeishuProjectSettings]):
             title=row.name,
             status=row.status,
             state=row.state,
-            assignee=", ".join(names.get(key, key) for key in assignees) or None,
+            assignee=", ".join(map(names.get, assignees, assignees)) or None,
             assignee_id=assignees[0] if assignees else None,
             owner=names.get(row.created_by, row.created_by) or None,
             priority=priority.get("label") if isinstance(priority, dict) else None,
@@ -281,6 +289,11 @@ class FeishuProject(Tracker[FeishuProjectSettings]):
             description=description if isinstance(description, str) else "",
             native=row,
         )
+
+
+@lru_cache(maxsize=256)
+def _details(space: str, type: str) -> str:
+    return path("/{}/{}/detail/", space, type)
 
 
 def _row(task: Task) -> WorkItem:

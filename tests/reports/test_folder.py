@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from grantline.connectors.tests import junit
 from grantline.connectors.tests.reports import connector
 from tests.reports.conftest import SAMPLES
 
@@ -131,3 +132,12 @@ async def test_what_init_proposes_serves_the_projects_reports(serve, project):
     assert proposal.settings["include"] == ["junit.xml", "pay/target/surefire-reports", "reports/allure-results"]
     results = await serve(f'path = "{proposal.settings["path"]}"\ninclude = {proposal.settings["include"]}')
     assert len(await results.items("list_plans")) == 3
+
+
+@pytest.mark.parametrize("piece", range(8, 15))
+def test_a_report_reads_the_same_wherever_it_is_cut_into_pieces(monkeypatch, piece):
+    monkeypatch.setattr(junit, "_PIECE", piece)
+    message = "&#x1b;[1m&#27;&amp;\x1b订单&#x1F;" * 9
+    xml = f'\n<?xml version="1.0"?><testsuite><testcase><failure message="{message}"/></testcase></testsuite>'
+    [outcome] = junit.read("junit.xml", xml.encode())
+    assert (outcome.message, outcome.line) == ("\ufffd[1m\ufffd&\ufffd订单\ufffd" * 9, 2)

@@ -69,11 +69,20 @@ class _Har(Struct):
 
 def read(data: bytes, members: Members, mind_deadline: Callable[[], None]) -> Recording:
     recording, decoded = Recording("har"), decode(data)
-    try:
-        log = msgspec.convert(recording.secrets.load(decoded.text if decoded else ""), _Har).log
-        for entry in log.entries:
+
+    def condense(found: dict[str, Any]) -> object:
+        """An entry becomes its event at once. Holding them all would take gigabytes, and long collections."""
+        if "startedDateTime" in found and "request" in found:
             mind_deadline()
-            recording.add(request_event(entry, recording.secrets, members, monotonic=False))
+            return request_event(found, recording.secrets, members, monotonic=False)
+        return found
+
+    try:
+        log = msgspec.convert(recording.secrets.load(decoded.text if decoded else "", condense), _Har).log
+        for event in log.entries:
+            if not isinstance(event, Event):
+                raise ValueError
+            recording.add(event)
     except json.JSONDecodeError as error:
         raise Damaged(f"is damaged or still being written: bad JSON at line {error.lineno}") from None
     except (ValueError, RecursionError, OverflowError):

@@ -5,7 +5,7 @@ import json
 import re
 from base64 import b64decode, b64encode
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 from urllib.parse import parse_qsl, quote, quote_plus, unquote
@@ -42,9 +42,13 @@ class Secrets:
         """Of the spellings, by how they begin. Thousands of tokens then cost a search no more than one."""
         self._short: set[str] = set()
 
-    def load(self, text: str | bytes) -> Any:
-        """Parses JSON, learning from each object in it. The hook also lets other threads run during a long parse."""
-        return json.loads(text, object_hook=self._from_object)
+    def load(self, text: str | bytes, condense: Callable[[dict[str, Any]], object] | None = None) -> Any:
+        """Parses JSON, learning from each object in it, and keeping what `condense` makes of that.
+
+        The hook also lets other threads run during a long parse.
+        """
+        hook = (lambda found: condense(self._from_object(found))) if condense else self._from_object
+        return json.loads(text, object_hook=hook)
 
     def learn(self, value: str) -> None:
         if value in self._learnt or not _HEAD <= len(value) <= _MAX_SECRET_LENGTH or value.lower() in _NOT_SECRET:

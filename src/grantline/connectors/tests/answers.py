@@ -178,7 +178,7 @@ class View:
         notes = [*self._folder.notes, *(error.message for error in errors)]
         return Found(page.items, following, self._catalogue.version, masks_in(page.items), notes)
 
-    def _history(self, case: str) -> list[Execution]:
+    def _history(self, case: str) -> tuple[Execution, ...]:
         if case not in self._catalogue.cases:
             raise CallError("not_found", "There is no such case. `tests.search_cases` gives their ids.")
         return self._catalogue.cases[case]

@@ -7,6 +7,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from msgspec import Struct
+
 from grantline.connectors.tests import allure, junit
 from grantline.connectors.tests.folder import Damaged, Folder, Stamp
 from grantline.connectors.tests.model import Fixtures, Outcome, short_id
@@ -19,8 +21,7 @@ _ALLURE_NAME = re.compile(r"[0-9a-f]{12}-(?:result|container)\.json$")
 _Content = list[Outcome] | Fixtures | CallError | None
 
 
-@dataclass(slots=True)
-class Execution:
+class Execution(Struct, gc=False):
     id: str
     plan: str
     outcome: Outcome
@@ -61,7 +62,8 @@ class Catalogue:
     """One state of the folder. Plans, and each case's executions, are newest first."""
 
     def __init__(self, files: dict[str, tuple[Stamp, _Content]]) -> None:
-        self.version = short_id([(path, stamp) for path, (stamp, content) in files.items() if content is not None])
+        stamps = (short_id(path, stamp) for path, (stamp, content) in files.items() if content is not None)
+        self.version = short_id("".join(stamps))
         self.unread: dict[str, CallError] = {}
         self.containers: dict[str, list[str]] = defaultdict(list)
         plans: dict[str, Plan] = {}
@@ -82,16 +84,19 @@ class Catalogue:
                     plan.executions.append(Execution(own_id, plan_id, outcome, stamp.modified, outcome.failed_attempts))
         self.plans = {plan.id: plan for plan in sorted(plans.values(), key=lambda plan: -plan.order)}
         self.executions: dict[str, Execution] = {}
-        self.cases: dict[str, list[Execution]] = {}
+        cases: dict[str, list[Execution]] = {}
         for plan in self.plans.values():
             if plan.id.endswith(RESULT):
                 _mark_retries(plan.executions)
             for execution in plan.executions:
                 self.executions[execution.id] = execution
-                self.cases.setdefault(execution.outcome.case, []).append(execution)
+                cases.setdefault(execution.outcome.case, []).append(execution)
             plan.executions = [execution for execution in plan.executions if not execution.superseded]
-        for history in self.cases.values():
-            history.sort(key=lambda execution: (-execution.order, execution.superseded))
+        # The collector walks lists but not such tuples, and every call waits while it does.
+        self.cases = {
+            case: tuple(sorted(history, key=lambda execution: (-execution.order, execution.superseded)))
+            for case, history in cases.items()
+        }
 
 
 def _mark_retries(executions: list[Execution]) -> None:

@@ -4,10 +4,13 @@ import glob
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
+
+from msgspec import Struct
 
 from grantline.config.settings import BadSetting, ResourceSettings
 from grantline.connectors.api import Call, Context
+from grantline.connectors.turns import give_way
 from grantline.contract.errors import CallError
 from grantline.guards.paths import Confinement, shown
 
@@ -37,7 +40,7 @@ class FolderSettings(ResourceSettings, frozen=True, kw_only=True):
         return [root] if self.include is None else [root / pattern for pattern in self.include]
 
 
-class Stamp(NamedTuple):
+class Stamp(Struct, frozen=True, gc=False):
     """Changes whenever its file does."""
 
     modified: float
@@ -75,6 +78,7 @@ class Folder:
 
     def mind_deadline(self) -> None:
         """A thread cannot be cancelled, so it has to stop by itself."""
+        give_way()
         if self._call.seconds_left < 0:
             raise TimeoutError
 
@@ -116,6 +120,7 @@ class Folder:
                 for entry in list(os.scandir(place)):
                     if entry.name.lower().endswith(endings) and entry.is_file(follow_symlinks=False):
                         if not entry.name.startswith("._"):  # macOS leaves these beside what it copies
+                            give_way()
                             yield prefix + entry.name, entry.stat()
                     elif entry.is_dir(follow_symlinks=False) and _is_own(entry.name):
                         pending.append(prefix + entry.name)

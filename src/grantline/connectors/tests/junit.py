@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from xml.parsers import expat
@@ -11,11 +12,13 @@ from grantline.connectors.tests.capabilities import Status
 from grantline.connectors.tests.folder import Damaged, Oversized
 from grantline.connectors.tests.masking import echoes
 from grantline.connectors.tests.model import Details, Outcome, short_id
+from grantline.connectors.turns import give_way
 from grantline.contract.times import timestamp
 from grantline.guards.text import decode
 
 MAX_DEPTH = 64
 MAX_ELEMENTS = 1_000_000
+_PIECE = 1 << 19
 
 _DECLARED = re.compile(rb"""\s*<\?xml[^>]{0,100}encoding\s*=\s*["']([\w-]{1,30})""")
 _DECLARATION = re.compile(r"\A(\s*)<\?xml[^>]*>")
@@ -43,15 +46,26 @@ def read(path: str, data: bytes, *, detailed: str | None = None) -> list[Outcome
     decoded = decode(data, _declared_encoding(data)) or decode(data)
     if decoded is None:
         raise Damaged("is not text. Write the report again")
-    text = _DECLARATION.sub(r"\1", decoded.text)
-    text = _CONTROL_REFERENCE.sub("\ufffd", _CONTROL.sub("\ufffd", text))
     try:
-        return _Reader(path, detailed).parse(text)
+        return _Reader(path, detailed).parse(_mended(decoded.text))
     except _OtherXml:
         return None
     except expat.ExpatError as error:
         problem = f"{expat.ErrorString(error.code)} at line {error.lineno}"
         raise Damaged(f"is damaged or still being written: {problem}. Write the report again") from None
+
+
+def _mended(text: str) -> Iterator[str]:
+    """In pieces, since no other call gets a turn while a pattern runs."""
+    start = 0
+    if declaration := _DECLARATION.match(text):
+        yield declaration[1]
+        start = declaration.end()
+    while start < len(text):
+        end = start + _PIECE
+        end = cut if (cut := text.find("&", end - len("&#x1f;"), end)) > start else end
+        yield _CONTROL_REFERENCE.sub("\ufffd", _CONTROL.sub("\ufffd", text[start:end]))
+        start = end
 
 
 def _declared_encoding(data: bytes) -> str | None:
@@ -79,8 +93,10 @@ class _Reader:
         self._parser.StartElementHandler = self._start
         self._parser.EndElementHandler = self._end
 
-    def parse(self, text: str) -> list[Outcome]:
-        self._parser.Parse(text, True)
+    def parse(self, pieces: Iterator[str]) -> list[Outcome]:
+        for piece in pieces:
+            self._parser.Parse(piece)
+        self._parser.Parse("", True)
         return self._outcomes
 
     def _doctype(self, name: str, system: str | None, public: str | None, has_declarations: int) -> None:
@@ -111,6 +127,7 @@ class _Reader:
             if tag in ("testsuite", "testsuites"):
                 self._suites.pop()
         elif self._depth == self._case_depth:
+            give_way()
             outcome = self._outcome(self._case)
             if outcome.anchor == self._detailed:
                 outcome.details = self._details(self._case)

@@ -84,13 +84,13 @@ class Blocks:
         start = self.start(number)
         return start, self.content.read(start, self.start(number + 1))
 
-    def bounds(self, block: bytes, at: int) -> tuple[int, int]:
-        """Of the entry that holds a byte of a block."""
+    def bounds(self, block: bytes, at: int, ceiling: int) -> tuple[int, int]:
+        """Of the entry that holds a byte of a block. It ends by `ceiling`, where another or the next block begins."""
         start = block.rfind(b"\n", 0, at) + 1
         while start and not self.head.match(block, start):
             start = block.rfind(b"\n", 0, start - 1) + 1
         end = block.find(b"\n", at) + 1
-        while 0 < end < len(block) and not self.head.match(block, end):
+        while 0 < end < ceiling and not self.head.match(block, end):
             end = block.find(b"\n", end) + 1
         return start, end or len(block)
 

@@ -15,7 +15,7 @@ from grantline.connectors.logs.family import zone_named
 from grantline.connectors.logs.files.content import Content, Reading
 from grantline.connectors.logs.files.gzipped import Damaged, Indexes
 from grantline.connectors.logs.files.merge import Merge
-from grantline.connectors.logs.files.reader import Reader
+from grantline.connectors.logs.files.reader import Reader, problem
 from grantline.connectors.logs.files.settings import LogFilesSettings, with_rotations
 from grantline.contract.errors import CallError
 from grantline.guards.paths import Confinement, matcher, shown
@@ -52,7 +52,7 @@ class LogFolder:
                     found = reader.around(int(parts[2], 16), before, after)
                 except (Damaged, CallError) as error:
                     if reader.content.name == parts[1]:
-                        failure = CallError("source_unavailable", _problem(reader, error))
+                        failure = CallError("source_unavailable", problem(reader, error))
                     continue
                 finally:
                     reader.content.close()
@@ -69,7 +69,7 @@ class LogFolder:
                     if reader.content.size and not reader.blocks.timed:
                         notes.append(f"`{reader.content.name}` has no dates that can be read. Log the year first.")
                 except (Damaged, CallError) as error:
-                    notes.append(_problem(reader, error))
+                    notes.append(problem(reader, error))
                 reader.content.close()
             return [Finding("warning", note) for note in (notes if readers else [*notes, _NO_FILES])]
 
@@ -106,10 +106,6 @@ class LogFolder:
             return await asyncio.to_thread(run)
         finally:
             gone.set()
-
-
-def _problem(reader: Reader, error: Exception) -> str:
-    return error.message if isinstance(error, CallError) else f"`{reader.content.name}` {error}."
 
 
 def _listed(reading: Reading, globs: tuple[str, ...], notes: list[str]) -> dict[str, os.stat_result]:

@@ -4,13 +4,12 @@ import heapq
 import time
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from grantline.connectors.logs.entries import Rest, Take, Wanted
 from grantline.connectors.logs.files.blocks import DISORDER
 from grantline.connectors.logs.files.gzipped import Damaged
-from grantline.connectors.logs.files.reader import Hit, Reader
+from grantline.connectors.logs.files.reader import Hit, Reader, problem
 from grantline.connectors.logs.stamps import SECOND
 from grantline.contract.errors import CallError
 
@@ -94,7 +93,7 @@ class Merge:
 
     def _advance(self, stream: Stream) -> bool:
         self._open.pop(stream, None)
-        with self._excusing(stream):
+        try:
             if stream.head is None and self._wanted.timed and self._lacks_dates(stream.reader):
                 return False
             if stream.advance():
@@ -103,6 +102,8 @@ class Merge:
                     del self._open[idle := next(iter(self._open))]
                     idle.rest()
                 return True
+        except (Damaged, CallError) as error:
+            self._excuse(stream, error)
         stream.rest()
         return False
 
@@ -113,16 +114,10 @@ class Merge:
             reader.content.close()
         return lacks
 
-    @contextmanager
-    def _excusing(self, stream: Stream) -> Iterator[None]:
-        try:
-            yield
-        except Damaged as damage:
-            self._failures[stream] = f"`{stream.reader.content.name}` {damage}."
-        except CallError as error:
-            if error.code != "source_unavailable":
-                raise
-            self._failures[stream] = error.message
+    def _excuse(self, stream: Stream, error: Damaged | CallError) -> None:
+        if isinstance(error, CallError) and error.code != "source_unavailable":
+            raise error
+        self._failures[stream] = problem(stream.reader, error)
 
     def _position(self, waiting: list[Stream]) -> Any:
         places: list[str] = []
@@ -141,8 +136,10 @@ class Merge:
     def _claim(self, place: str, *, by_name: bool) -> bool:
         for stream in self._streams:
             if stream.end is None and (place.startswith(stream.tag) or not by_name):
-                with self._excusing(stream):
+                try:
                     stream.go_to(place)
+                except (Damaged, CallError) as error:
+                    self._excuse(stream, error)
                 stream.rest()
                 if stream.end is not None:
                     return True

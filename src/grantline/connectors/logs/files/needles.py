@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import groupby
-from os.path import commonprefix
+from itertools import groupby, takewhile
 
 import stringzilla
 
@@ -23,7 +22,7 @@ class Needles:
         self._has_case = any(needle.islower() and b"\\" not in needle for needle in self._needles)
         self._has_escapes = any(b"\\" in needle for needle in self._needles)
         kin = (list(group) for _, group in groupby(sorted(self._needles), key=lambda needle: needle[:2]))
-        self._by_start = {commonprefix(group): group for group in kin}
+        self._by_start = {_shared_start(group[0], group[-1]): group for group in kin}
 
     def are_in(self, data: bytes) -> bool:
         """A search costs its passes over the bytes, so needles that begin alike share one.
@@ -50,6 +49,10 @@ class Needles:
             for needle, place in last.items():
                 if place >= end:
                     last[needle] = stringzilla.rfind(lowered, needle, 0, end) if end else -1
+
+
+def _shared_start(first: bytes, last: bytes) -> bytes:
+    return bytes(one for one, _ in takewhile(lambda pair: pair[0] == pair[1], zip(first, last, strict=False)))
 
 
 def needles_for(wanted: Wanted, content: Content) -> list[Needles]:

@@ -14,6 +14,8 @@ from grantline.connectors.logs.files.blocks import BLOCK, Blocks
 from grantline.connectors.logs.files.content import Content
 from grantline.connectors.logs.files.needles import Needles, needles_for
 from grantline.connectors.logs.key_lines import without_key_lines
+from grantline.connectors.turns import give_way
+from grantline.contract.errors import CallError
 
 _KEY_REACH = 16 << 10  # the length of a private key that is logged a line at a time
 _LOOK_BACK = 16
@@ -47,6 +49,7 @@ class Reader:
         end = self.content.size if end is None else end
         numbers = self.blocks.within(wanted.since, until, end)
         for raw in self._backwards(numbers, end, needles_for(wanted, self.content)):
+            give_way()
             text = lines.readable(self.content.text(raw.data))
             line = lines.parse(text, self.blocks.clock)
             if not text.strip() or not wanted.admits(line.time or self._time_above(raw), line.level):
@@ -85,7 +88,7 @@ class Reader:
                 at = next((place for place in places if place < floor), -1) if places else floor - 1
                 if at < 0:
                     break
-                floor, stop = self.blocks.bounds(block, at)
+                floor, stop = self.blocks.bounds(block, at, floor)
                 if offset + floor < end:
                     yield Raw(offset + floor, block[floor:stop])
 
@@ -105,7 +108,7 @@ class Reader:
         for number in range(max(0, start // BLOCK - 1), -(-self.content.size // BLOCK)):
             offset, block = self.blocks.read(number)
             while start < offset + len(block):
-                stop = self.blocks.bounds(block, start - offset)[1]
+                stop = self.blocks.bounds(block, start - offset, len(block))[1]
                 yield Raw(start, block[start - offset : stop])
                 start = offset + stop
 
@@ -147,3 +150,7 @@ class Reader:
             data = self.content.read(max(0, stretch - 1) * _KEY_REACH, (stretch + 2) * _KEY_REACH)
             self._near_key[stretch] = stringzilla.find(data, b"PRIVATE KEY") >= 0
         return self._near_key[stretch]
+
+
+def problem(reader: Reader, error: Exception) -> str:
+    return error.message if isinstance(error, CallError) else f"`{reader.content.name}` {error}."

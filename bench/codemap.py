@@ -113,6 +113,8 @@ async def measure(folder: Path) -> dict[str, str]:
         for name in QUESTIONS:
             runs = [await timed(name) for _ in range(5)]
             row[f"`{name}`"] = f"{1000 * median(seconds for seconds, _ in runs):.0f} ms, {runs[0][1]:,} bytes"
+        (folder / "repo/jobs/new").mkdir()
+        row["After a folder is made, with no new source"] = f"{1000 * (await timed('link.trace_route'))[0]:.0f} ms"
         with (folder / "repo/jobs/thing1/models.py").open("a") as file:
             file.write("CHANGED = 1\n")
         row["After one file changes"] = f"{(await timed('link.trace_route'))[0]:.1f} s"

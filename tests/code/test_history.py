@@ -115,3 +115,13 @@ async def test_a_repository_with_sha256_ids_works(project, serve):
     assert len(commit) == 64
     assert (await code.call("read_file", path="f")).source.version == commit
     assert await code.joined("get_blame", "commit", path="f") == commit
+
+
+async def test_lines_that_look_like_a_patch_stay_lines(repo, code):
+    lines = ["diff --git a/1 b/1\n", "@@ -7,2 +7,2 @@ heading\n"]
+    base = repo.commit({"f": "a\n" + "b\n" * 20, "g": "one\n"})
+    repo.write({"f": "".join(lines) + "b\n" * 20 + "c\n", "g": "two\n"})
+    first, second = await code.items("get_diff", base=base)
+    assert "".join(f"+{line}" for line in lines) in first.fields["patch"]
+    assert (first.evidence_url_or_path, first.summary) == ("f#L1-L23", "modified, +3 -1")
+    assert second.fields["patch"].endswith("@@ -1 +1 @@\n-one\n+two\n")

@@ -8,6 +8,7 @@ import pytest
 
 from grantline.connectors.docs.folder import document
 from tests.docs.shelf import TOKEN, card, pdf, timeless, word
+from tests.support.repository import Repository
 from tests.support.watching import either_way  # noqa: F401
 
 
@@ -107,3 +108,13 @@ async def test_personal_data_is_unsearchable_once_it_is_masked(shelf):
     assert await (await shelf.open(more='personal_data = "mask"')).ids("quokka") == []
     (cached,) = shelf.project.state.glob("cache/*/docs/*/*/*")
     assert b"quokka" not in cached.read_bytes()
+
+
+@pytest.mark.usefixtures("either_way")
+async def test_a_document_is_found_in_a_folder_that_held_only_ignored_files(shelf):
+    shelf.write({"a.md": "wombat", "drafts/deep/a.log": "", "built/b.md": "quokka", ".gitignore": "*.log\nbuilt/\n"})
+    Repository(shelf.docs).commit()
+    docs = await shelf.open()
+    assert await docs.ids("quokka") == []
+    shelf.write({"drafts/deep/c.md": "quokka"})
+    assert await docs.ids("quokka") == ["drafts/deep/c.md"]

@@ -55,6 +55,36 @@ async def test_every_kind_of_change_shows_in_the_next_answer(mapped):
         assert await found() == ["app/deep/a.py:step6"]
 
 
+@pytest.mark.usefixtures("either_way")
+async def test_the_map_follows_what_git_ignores_wherever_that_is_said(mapped, monkeypatch):
+    project = mapped({"app/a.py": "def step_a(): pass\n", ".gitignore": "*.log\nbuilt/\n"})
+    project.config.write_text(project.config.read_text().replace('path = "api"', 'path = "api/app"'))
+    repo, home = project.repos[0], project.folder / "home"
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
+    (repo.folder / "app/empty/inner").mkdir(parents=True)
+    repo.write({"app/logs/x.log": "", "app/built/d.py": "def step_d(): pass\n"})
+    async with project.open() as gateway:
+
+        async def after(files):
+            repo.write(files)
+            return "".join(sorted(each["name"][-1] for each in await ask(gateway, "graph.find_symbol", name="step")))
+
+        assert await after({}) == "a"
+        assert await after({"app/empty/inner/b.py": "def step_b(): pass\n"}) == "ab"
+        assert await after({"app/logs/c.py": "def step_c(): pass\n"}) == "abc"
+        repo.git("add", "-f", "app/built/d.py")
+        assert await after({}) == "abcd"
+        assert await after({"app/built/d.py": "def step_e(): pass\n"}) == "abce"
+        for rules in ("app/.gitignore", ".gitignore", ".git/info/exclude", "../home/.config/git/ignore"):
+            assert await after({rules: "empty\n"}) == "ace"
+            assert await after({rules: ""}) == "abce"
+        assert await after({"more": "logs\n"}) == "abce"
+        repo.git("config", "core.excludesFile", "more")
+        assert await after({}) == "abe"
+        assert await after({"more": ""}) == "abce"
+
+
 async def test_the_cache_may_be_lost_or_damaged_at_any_time(mapped):
     project = mapped({"a.py": "def first(): pass\n"})
     async with project.open() as gateway:

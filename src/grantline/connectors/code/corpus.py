@@ -3,7 +3,8 @@
 import threading
 import time
 from collections.abc import Hashable
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from grantline.connectors.code.snapshots import File, Snapshot
 from grantline.guards.redaction import Redactor
@@ -14,7 +15,7 @@ _MAX_FILES = 200_000
 _SETTLE_SECONDS = 2  # file times can be this coarse, so a newer file may change again unseen
 
 
-class _Entry(NamedTuple):
+class _Entry(Struct, gc=False):
     stamp: Hashable
     text: bytes | None
     """None if there was no room for it."""

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from grantline.connectors.api import Call, Found
@@ -54,7 +54,11 @@ class Change:
             return "modified" if self.old.path == self.new.path else "renamed"
         return "added" if self.new else "deleted"
 
-    @property
+    @cached_property
+    def counts(self) -> str:
+        return " ".join(sign + str(self.hunks.count("\n" + sign)) for sign in "+-")
+
+    @cached_property
     def patch(self) -> str:
         old = f"a/{shown(self.old.path)}" if self.old else "/dev/null"
         new = f"b/{shown(self.new.path)}" if self.new else "/dev/null"
@@ -203,15 +207,14 @@ def _is_same_link(view: View, change: Change) -> bool:
 
 
 def _item(change: Change, offset: int, patch: str) -> Item:
-    lines = [new if change.new else old for old, new in patches.ranges(change.hunks)]
-    counts = f"+{change.hunks.count(chr(10) + '+')} -{change.hunks.count(chr(10) + '-')}"
+    lines = [new if change.new else old for old, new in patches.outermost(change.hunks)]
     place = lines_of(change.path, lines[0].start, lines[-1].stop - 1) if lines and lines[0] else shown(change.path)
     return Item(
         object_type="diff",
         object_id=shown(change.path),
         updated_at=when(change.time),
         evidence_url_or_path=place,
-        summary=f"{change.status}, {change.remark or counts}" + (" (continued)" if offset else ""),
+        summary=f"{change.status}, {change.remark or change.counts}" + (" (continued)" if offset else ""),
         fields={
             "status": change.status,
             "old_path": shown(change.old.path) if change.old and change.status == "renamed" else None,

@@ -10,10 +10,11 @@ from grantline.connectors.code.commands import Git
 from grantline.connectors.code.document import count_lines
 
 _NO_SETTINGS = {"GIT_DIR": os.devnull, "HOME": os.devnull, "XDG_CONFIG_HOME": "", "GIT_CONFIG_GLOBAL": os.devnull}
-_FILE_HEADER = re.compile(r"^diff --git \S+/(\d+) .*\n(?:[^@].*\n)*", re.MULTILINE)
-_HUNK_HEADER = re.compile(r"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
+# Each begins with plain text, which is found many times sooner than the start of a line.
+_FILE_HEADER = re.compile(r"diff --git (?<![^\n].{11})\S+/(\d+) .*\n(?:[^@].*\n)*")
+_HUNK_HEADER = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
 # git's default heading of a hunk is a line cut short, which could look like a secret or be half a mask.
-_HEADING = re.compile(r"^(@@ [^@]+ @@).*", re.MULTILINE)
+_HEADING = re.compile(r"(@@ (?<![^\n].{3})[^@]+ @@).*")
 
 
 def hunks(git: Git, pairs: Sequence[tuple[str, str]]) -> list[str]:
@@ -42,9 +43,10 @@ def _whole(old: str, new: str) -> str:
     return header + body + ("" if text.endswith("\n") else "\\ No newline at end of file\n")
 
 
-def ranges(patch: str) -> list[tuple[range, range]]:
-    """The old and the new lines of each hunk."""
+def outermost(patch: str) -> list[tuple[range, range]]:
+    """The old and the new lines of the first hunk and of the last, if there is any."""
+    headers = (_HUNK_HEADER.match(patch, at) for at in (0, patch.rfind("\n@@ ") + 1))
     return [
         (range(int(old), int(old) + int(old_count or 1)), range(int(new), int(new) + int(new_count or 1)))
-        for old, old_count, new, new_count in _HUNK_HEADER.findall(patch)
+        for old, old_count, new, new_count in (header.groups() for header in headers if header)
     ]

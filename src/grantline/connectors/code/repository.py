@@ -38,10 +38,10 @@ class Layout(NamedTuple):
 class View:
     """The repository as one call sees it. Its methods block, so it exists only within `Repository.run`."""
 
-    def __init__(self, git: Git, paths: Confinement, top: str, encoding: str | None, corpus: Corpus) -> None:
+    def __init__(self, git: Git, paths: Confinement, layout: Layout, encoding: str | None, corpus: Corpus) -> None:
         self.git, self.paths, self.encoding, self.corpus = git, paths, encoding, corpus
-        self.work_tree = WorkTree(git, paths)
-        self._prefix = f"{paths.root}/".removeprefix(os.path.join(top, ""))
+        self.layout, self.work_tree = layout, WorkTree(git, paths)
+        self._prefix = f"{paths.root}/".removeprefix(os.path.join(layout.work_tree, ""))
         self.is_whole_repository = not self._prefix
 
     def within(self, path: str) -> str | None:
@@ -99,7 +99,7 @@ class Repository:
             paths = Confinement(
                 self._settings.path, deny=self._settings.deny, protected=(*self._protected, *own), only=self._only
             )
-            return work(View(git, paths, layout.work_tree, self._settings.encoding, self._corpus))
+            return work(View(git, paths, layout, self._settings.encoding, self._corpus))
         finally:
             git.close()
 

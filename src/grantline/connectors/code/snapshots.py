@@ -9,6 +9,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from grantline.connectors.code.commands import Git
+from grantline.connectors.turns import give_way
 from grantline.contract.errors import CallError, did_you_mean
 from grantline.guards.paths import Confinement, shown
 
@@ -80,7 +81,7 @@ class Snapshot(ABC):
     def sizes(self, files: Sequence[File]) -> list[int]: ...
 
     @abstractmethod
-    def _names(self, path: str) -> list[str]:
+    def listed(self, path: str) -> list[str]:
         """What git has at or under a path and does not ignore, in order."""
 
     @abstractmethod
@@ -102,18 +103,15 @@ class Snapshot(ABC):
     def version(self, dirty: bool = False) -> str | None:
         return self.revision and self.revision.id + ("-dirty" if dirty else "")
 
-    def candidates(self, wanted: Callable[[str], object]) -> list[str]:
-        """The visible names, of which `regular` has yet to say which are files."""
-        return [path for path in filter(wanted, self._names("")) if not self.paths.hides(path)]
-
     def files(self, scope: Scope = EVERYTHING, start: str = "") -> Iterator[File]:
         """The visible files in order of name, from `start` on."""
-        paths, found = self._names(scope.path), False
+        paths, found = self.listed(scope.path), False
         if scope.path and (not paths or (paths == [scope.path] and not self.regular(scope.path))):
             with suppress(CallError):
-                paths = self._names(self._resolve(scope.path))
+                paths = self.listed(self._resolve(scope.path))
         for path in paths[bisect_left(paths, start) :]:
             self.git.stop_if_cancelled()
+            give_way()
             if (scope.glob and not scope.glob(path)) or self.paths.hides(path):
                 continue
             if file := self.regular(path) or self._follow(path):
@@ -127,7 +125,7 @@ class Snapshot(ABC):
         target = self._resolve(path)
         if self.paths.hides(path) or self.paths.hides(target):
             raise CallError("denied", f"`{shown(path)}` is not a file that this resource shows to you.")
-        paths = self._names(target)
+        paths = self.listed(target)
         if target in paths and (file := self.regular(target)):
             return file._replace(path=path)
         if any(each.startswith(f"{target}/" if target else "") and not self.paths.hides(each) for each in paths):
@@ -138,16 +136,16 @@ class Snapshot(ABC):
 
     def _suggest(self, path: str) -> str:
         folder, _, name = path.lower().rpartition("/")
-        parts = ((each, each.lower().rpartition("/")) for each in self._names(""))
+        parts = ((each, each.lower().rpartition("/")) for each in self.listed(""))
         near = (each for each, (its_folder, _, its_name) in parts if its_folder == folder or its_name == name)
         visible = (each for each in islice(near, _MAX_SUGGESTIONS) if not self.paths.hides(each) and self.regular(each))
         return did_you_mean(shown(path), map(shown, visible))
 
     def _follow(self, link: str) -> File | None:
-        self._names("")  # one listing then serves every link
+        self.listed("")  # one listing then serves every link
         with suppress(CallError):
             target = self._resolve(link)
-            if not self.paths.hides(target) and self._names(target) == [target] and (file := self.regular(target)):
+            if not self.paths.hides(target) and self.listed(target) == [target] and (file := self.regular(target)):
                 return file._replace(path=link)
         return None
 

@@ -32,7 +32,7 @@ class Tree(Snapshot):
     def sizes(self, files: Sequence[File]) -> list[int]:
         return self.git.sizes([str(file.stamp) for file in files])
 
-    def _names(self, path: str) -> list[str]:
+    def listed(self, path: str) -> list[str]:
         if "" in self._listings:
             return under(self._listings[""], path)
         if path not in self._listings:
@@ -48,9 +48,9 @@ class Tree(Snapshot):
         return None if about.startswith((LINK, SUBMODULE)) else File(path, path, entry_id(about), self._revision.time)
 
     def _resolve(self, path: str) -> str:
-        if self._names(path) == [path] and not self._is_link(path):
+        if self.listed(path) == [path] and not self._is_link(path):
             return path
-        self._names("")
+        self.listed("")
         target = path
         for _ in range(_MAX_LINKS):
             parts = target.split("/")

@@ -30,16 +30,18 @@ class Watcher:
             with suppress(OSError):  # the account's limit is reached
                 self._queue = INotify()
 
+    @property
+    def is_working(self) -> bool:
+        return self._queue is not None
+
     def changed_files(self, root: str) -> set[str] | None:
         """Since the last call. On None, look at everything again, and `watch` each folder before its files."""
         if not self._queue:
             return None
         events, status = self._queue.read(timeout=0), os.stat(root)
         earlier, self._root = self._root, (root, status.st_dev, status.st_ino)
-        is_known = earlier == self._root and time.monotonic() < self._trusted_until
-        if is_known and all(event.name and not event.mask & self._of_a_folder for event in events):
+        if earlier == self._root and all(event.name and not event.mask & self._of_a_folder for event in events):
             return {self._folders[event.wd] + event.name for event in events}
-        self._trusted_until = time.monotonic() + _TRUSTED_SECONDS
         if not _is_local(root):
             self.close()
         return None
@@ -54,14 +56,29 @@ class Watcher:
             except OSError:
                 self.close()
 
-    def doubt(self) -> None:
-        """Makes the next call look at everything: this look failed, or a file has a second name to be written by."""
-        self._trusted_until = 0
+    def may_have_missed(self) -> bool:
+        """Whether to look at each file now, for a write that no event told of."""
+        if is_due := time.monotonic() >= self._trusted_until:
+            self._trusted_until = time.monotonic() + _TRUSTED_SECONDS
+        return is_due
+
+    def doubt(self, after: float = 0) -> None:
+        """Brings the next look at each file forward: this one failed, or a file has a second name to be written by."""
+        self._trusted_until = min(self._trusted_until, time.monotonic() + after)
 
     def close(self) -> None:
         if self._queue:
             self._queue.close()
             self._queue = None
+
+
+def stamp_of(file: str | Path) -> tuple[int, int, int] | None:
+    """Changes whenever the file does. It serves for the few that lie outside the watched folders."""
+    try:
+        status = os.stat(file)
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_ctime_ns
 
 
 def _is_local(root: str) -> bool:

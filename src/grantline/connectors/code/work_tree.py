@@ -113,7 +113,7 @@ class WorkTree(Snapshot):
     def _tracked(self) -> set[str]:
         return set(names(self.git.run(*TRACKED)))
 
-    def _names(self, path: str) -> list[str]:
+    def listed(self, path: str) -> list[str]:
         if "" in self._listings:
             return under(self._listings[""], path)
         listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard", *literal(path))

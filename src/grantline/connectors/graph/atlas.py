@@ -19,7 +19,7 @@ from grantline.connectors.code.capabilities import READ_FILE
 from grantline.connectors.code.repository import Repository
 from grantline.connectors.graph.index import Index
 from grantline.connectors.graph.indexing.job import LACKS_TEXT, Input, Job, edition
-from grantline.connectors.graph.model import CodeMap
+from grantline.connectors.graph.model import CodeMap, load
 from grantline.connectors.graph.sources import Survey, Surveyor, inputs
 from grantline.contract.errors import CallError
 from grantline.guards.paths import shown
@@ -104,8 +104,8 @@ class Atlas:
         return index
 
     def _stored(self, name: str) -> CodeMap | None:
-        with suppress(OSError, DecodeError):
-            return msgpack.decode((self._cache / name).read_bytes(), type=CodeMap)
+        with suppress(OSError, ValueError, DecodeError):
+            return load((self._cache / name).read_bytes())
         return None
 
     async def _build(self, name: str, files: list[Input]) -> CodeMap | None:

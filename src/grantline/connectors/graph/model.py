@@ -1,8 +1,8 @@
 """A finished map. Files and symbols are referred to by their place in its lists."""
 
-from typing import Literal
+from typing import Any, Literal, get_args, get_origin
 
-from msgspec import Struct
+from msgspec import Raw, Struct, msgpack, structs
 
 HOLE = "\0"
 """Stands in a text for what is known only at run time."""
@@ -78,3 +78,16 @@ class CodeMap(Part):
     """With their columns, where a schema or a model gives them."""
     messages: list[Message]
     problems: list[str]
+
+
+def load(data: bytes) -> CodeMap:
+    """An entry at a time, since no other call gets a turn during one decoding."""
+
+    def part(raw: Raw, kind: Any) -> Any:
+        if get_origin(kind) is not list:
+            return msgpack.decode(raw, type=kind)
+        decode = msgpack.Decoder(get_args(kind)[0]).decode
+        return [decode(each) for each in msgpack.decode(raw, type=list[Raw])]
+
+    parts = zip(msgpack.decode(data, type=list[Raw]), structs.fields(CodeMap), strict=True)
+    return CodeMap(*(part(raw, field.type) for raw, field in parts))

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from grantline.connectors.docs.folder.document import Document
 from grantline.connectors.docs.folder.listing import File
 from grantline.connectors.docs.folder.segment import Segment
+from grantline.connectors.turns import give_way
 from grantline.contract.errors import CallError
 from grantline.guards.paths import Confinement, shown
 from grantline.guards.redaction import Redactor
@@ -74,6 +75,7 @@ class Index:
         for path in wanted:
             if self.stopped:
                 raise CallError("source_unavailable", "Grantline is shutting down.")
+            give_way()
             target, stamp = files[path]
             settled = abs(time.time_ns() - stamp[3]) > _SETTLING_NS
             try:

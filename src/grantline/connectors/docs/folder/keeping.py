@@ -3,8 +3,10 @@
 import os
 import shutil
 from collections.abc import Callable
+from itertools import pairwise
 
 from grantline.connectors.code.commands import Git, entry_id, names
+from grantline.connectors.code.watcher import stamp_of
 from grantline.connectors.code.work_tree import is_blob
 from grantline.contract.errors import CallError
 
@@ -17,7 +19,9 @@ def is_kept(git: Git) -> bool:
 
 
 def ignored(git: Git) -> set[str]:
-    return set(names(git.run("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")))
+    """Less a folder that git names only because all that is now in it is ignored: a document may be put there."""
+    listed = sorted(names(git.run("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")))
+    return set(listed) - {path for path, after in pairwise(listed) if path.endswith("/") and after.startswith(path)}
 
 
 def is_committed(data: bytes, blob: str | None) -> bool:
@@ -52,13 +56,5 @@ class Head:
             known = self._versions[path] = stamp, self.commit if clean else f"{self.commit}-dirty"
         return known[1]
 
-    def _stamped(self) -> list[tuple[int, int] | None]:
-        return [_stamp(file) for file in self._files]
-
-
-def _stamp(file: str) -> tuple[int, int] | None:
-    try:
-        status = os.stat(file)
-    except OSError:
-        return None
-    return status.st_ino, status.st_ctime_ns
+    def _stamped(self) -> list[object]:
+        return list(map(stamp_of, self._files))

@@ -2,6 +2,7 @@
 
 import os
 import stat
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
@@ -11,6 +12,9 @@ from grantline.connectors.docs.folder.document import Stamp
 from grantline.connectors.docs.folder.settings import is_passed_over
 from grantline.contract.errors import CallError
 from grantline.guards.paths import Confinement
+
+# Ignore rules may be kept outside the folder, so it is also walked now and then, for a two-hundredth of the time.
+_REST_PER_WALK = 200
 
 
 class File(NamedTuple):
@@ -32,18 +36,21 @@ class Listing:
         """False if nothing can have changed. `ignored` gives files, and folders with a last slash."""
         if not os.path.isdir(paths.root) or not os.access(paths.root, os.R_OK | os.X_OK):
             raise CallError("source_unavailable", "The resource's `path` is not a folder that Grantline may read.")
-        if (changed := self._watcher.changed_files(paths.root)) is not None:
+        changed = self._watcher.changed_files(paths.root)
+        if not self._watcher.may_have_missed() and changed is not None:
             if not self._has_links:
                 changed = {path for path in changed if path.lower().endswith((*self._suffixes, ".gitignore"))}
             if not changed:
                 return False
             if not self._has_links and all(path in self.files and self._add(paths, path) for path in changed):
                 return True
+        started = time.monotonic()
         try:
             self._walk(paths, ignored())
         except BaseException:
             self._watcher.doubt()
             raise
+        self._watcher.doubt(after=(time.monotonic() - started) * _REST_PER_WALK)
         return True
 
     def close(self) -> None:

@@ -53,18 +53,13 @@ def write_logs(folder: Path) -> None:
 
 
 async def best_of(runs, work):
-    """The least wall time and the least CPU time, this process's and its children's, in ms."""
-
-    def clocks():
-        children = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return time.perf_counter(), time.process_time() + children.ru_utime + children.ru_stime
-
+    """In ms."""
     times = []
     for _ in range(runs):
-        before = clocks()
+        started = time.perf_counter()
         await work()
-        times.append([1000 * (end - start) for start, end in zip(before, clocks(), strict=True)])
-    return [min(each) for each in zip(*times, strict=True)]
+        times.append(1000 * (time.perf_counter() - started))
+    return min(times)
 
 
 async def main(folder: Path) -> None:
@@ -72,23 +67,24 @@ async def main(folder: Path) -> None:
     (folder / "grantline.toml").write_text(CONFIG)
     os.environ["GRANTLINE_STATE_DIR"] = str(folder / "state")
     size = sum(path.stat().st_size for path in (folder / "logs").iterdir())
-    print(f"{size / 1e9:.2f} GB in {FILES} files, in the page cache. Times are in ms, the best of 5.\n")
-    print("| Search | Items | Grantline | `rg -i` | Ratio | Grantline, CPU | `rg -i`, CPU | Ratio |")
-    print("|---|--:|--:|--:|--:|--:|--:|--:|")
+    print(f"{size / 1e9:.2f} GB in {FILES} cached files, on one core. Times are in ms, the best of 5.\n")
+    print("| Search | Items | Grantline | `rg -i` | Ratio |")
+    print("|---|--:|--:|--:|--:|")
     async with grantline.Gateway.open(folder / "grantline.toml") as gateway:
         for label, name, arguments, pattern in CASES:
             result = await gateway.invoke(name, arguments)
             assert result.ok, result.error
             ours = await best_of(5 if name == "logs.search" else 1, lambda: gateway.invoke(name, arguments))  # noqa: B023
-            cells = [f"{each:.0f} | | " for each in ours]
+            cells = f"{ours:.0f} | |"
             if pattern and shutil.which("rg"):
                 command = ["rg", "--no-config", "-i", pattern, folder / "logs"]
                 theirs = await best_of(5, lambda: asyncio.to_thread(subprocess.run, command, capture_output=True))  # noqa: B023
-                cells = [f"{a:.0f} | {b:.0f} | {a / b:.1f}×" for a, b in zip(ours, theirs, strict=True)]
-            print(f"| {label} | {len(result.items)} | {' | '.join(cells)} |")
+                cells = f"{ours:.0f} | {theirs:.0f} | {ours / theirs:.1f}×"
+            print(f"| {label} | {len(result.items)} | {cells} |")
     print(f"\nThe process's peak memory was {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10} MiB.")
 
 
 if __name__ == "__main__":
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     with tempfile.TemporaryDirectory() as scratch:
         asyncio.run(main(Path(scratch)))

@@ -1,7 +1,8 @@
 """Times built-in reads beside the plain tool that does the same work: python -m bench.reads [REPOSITORY ...]
 
 The repositories are made of pieces of Python's own library; name real ones to time those too. "First" is the first call
-of its kind on a resource that has answered one other call. "Later" and "plain" are medians, taken by turns.
+of its kind on a resource that has answered one other call. "Later" and "plain" are medians, taken by turns. Every
+process is kept to one core. Grantline gives its first page, and git the same commits and lines, or all that it has.
 """
 
 import asyncio
@@ -26,6 +27,7 @@ import msgspec
 
 import grantline
 from bench.load import LEGACY
+from bench.servers import MEASURED_CORE, _free_port
 
 ROUNDS = 7
 GRANTED = 'access = "both", allow = ["read"]'
@@ -160,7 +162,7 @@ def is_answered(reply: bytes) -> bool:
 
 @contextmanager
 def started(config: Path, *command: str) -> Iterator[subprocess.Popen[bytes]]:
-    pipes = dict.fromkeys(("stdin", "stdout"), subprocess.PIPE)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     with subprocess.Popen([sys.executable, "-m", "grantline", "--config", config, *command], **pipes) as server:
         try:
             yield server
@@ -192,7 +194,7 @@ def over_http(config: Path, *, rest: bool) -> Iterator[Ask]:
     with started(config, "lease", "issue", "--json") as issuing:
         headers = {"authorization": f"Bearer {json.load(issuing.stdout)['token']}", "content-type": "application/json"}
     headers |= {"accept": "application/json, text/event-stream", "mcp-protocol-version": LEGACY}
-    port = free_port()
+    port = _free_port()
     with started(config, "serve", "--port", str(port)) as server:
         assert listens(server, port)
         connection = http.client.HTTPConnection("127.0.0.1", port)
@@ -205,11 +207,6 @@ def over_http(config: Path, *, rest: bool) -> Iterator[Ask]:
 
         yield ask
         connection.close()
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
 
 
 def listens(server: subprocess.Popen[bytes], port: int) -> bool:
@@ -250,5 +247,6 @@ async def main(folder: Path, stack: ExitStack) -> None:
 
 
 if __name__ == "__main__":
+    os.sched_setaffinity(0, {MEASURED_CORE})
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as open_databases:
         asyncio.run(main(Path(scratch), open_databases))

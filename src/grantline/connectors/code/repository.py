@@ -17,7 +17,7 @@ from grantline.connectors.code.corpus import Corpus
 from grantline.connectors.code.settings import GitSettings
 from grantline.connectors.code.snapshots import Revision, Scope, Snapshot
 from grantline.connectors.code.tree import Tree
-from grantline.connectors.code.work_tree import CHECK_IGNORE, WorkTree
+from grantline.connectors.code.work_tree import WorkTree
 from grantline.contract.errors import CallError
 from grantline.guards.paths import Confinement, matcher
 
@@ -55,7 +55,6 @@ class View:
     def revision(self, ref: str) -> Revision:
         if not _REF.fullmatch(ref := ref.strip()):
             raise CallError("invalid_arguments", "A ref is one branch, tag or commit, such as `main` or `HEAD~2`.")
-        self.git.start_early(CHECK_IGNORE)  # today's rules apply to every commit
         if revision := Revision.named(self.git, ref):
             return revision
         raise CallError("not_found", f"`{ref}` names no commit. Give a branch, tag or commit that exists.")

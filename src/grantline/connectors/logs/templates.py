@@ -12,10 +12,11 @@ _MAX_LENGTH = 300
 _MAX_WORDS = 40
 _VARIANTS = 4  # so many words in one place are values; fewer may be outcomes, such as "paid" and "failed"
 _VALUE = re.compile(
+    r"(?=[\d\[H]|(?<!\w)[A-Za-z_-]*+\d)(?:"  # how each begins, which spares trying them all at every letter
     r'(HTTP/[\d.]+" \d{3})'  # an access log's status is the point of its line
     rf"|{MASKS.pattern}"
     r"|(?<![\w.])(?:[a-z]{1,2}\d{1,2}|[A-Za-z]++\d[A-Za-z]{2,}+)(?![\w-])()"  # v2, OAuth2Filter
-    r"|(?<![\w-])[A-Za-z_-]*+\d(?:\w|[.:,-](?=\w))*+|\d++",
+    r"|(?<![\w-])[A-Za-z_-]*+\d(?:\w|[.:,-](?=\w))*+|\d++)",
     re.ASCII,
 )
 

@@ -3,7 +3,7 @@ import pytest
 from tests.graph.sample import Sample
 
 SITE = {
-    "site_/settings.py": "MIDDLEWARE = ['django.middleware.Gzip', 'club.models.Counter']\nAUTH_USER_MODEL = 'club.User'",
+    "site_/settings.py": "MIDDLEWARE = ['django.Gzip', 'club.models.Counter']\nAUTH_USER_MODEL = 'club.User'",
     "club/models.py": """
         from django.db import models
         class User(models.Model): pass

@@ -31,15 +31,11 @@ _SIGNALS = ("post_save", "pre_save", "post_delete", "pre_delete")
 
 class DjangoOrm(Framework):
     languages = ("python",)
+    libraries = ("django", "rest_framework")
 
     def __init__(self, program: Program) -> None:
         super().__init__(program)
         self.models = Models(program)
-        self._in_use = any(
-            each.module.startswith(("django", "rest_framework"))
-            for module in program.modules.all
-            for each in module.source.imports.values()
-        )
         self._managed: dict[Instance, Class] = {}
         self._managers: dict[tuple[Class, Class], Instance] = {}
         self._receivers: list[tuple[Value | None, str, Value | None, Frame]] = []
@@ -51,8 +47,6 @@ class DjangoOrm(Framework):
         return Opaque(name, of or model, given, QUERY_SET, self.program.classes.instance(model))
 
     def member(self, of: Value, name: str, frame: Frame, line: int) -> Value | None:
-        if not self._in_use:
-            return None
         classes, models = self.program.classes, self.models
         if isinstance(of, Opaque):
             if name == "user" and of.name in ("request", "Request", "HttpRequest") and (user := models.user(frame)):
@@ -110,8 +104,6 @@ class DjangoOrm(Framework):
         return found
 
     def library_call(self, site: Site) -> Value | None:
-        if not self._in_use:
-            return None
         name, given, frame, first = site.name, site.arguments, site.frame, site.arguments.get(0)
         receiver = site.callee.of if isinstance(site.callee, Opaque) else None
         if name == "get_user_model":
@@ -197,10 +189,10 @@ class DjangoOrm(Framework):
                         add(frame, self.models.along(each.holds.cls, lookup, loads), "read", line)
 
     def start(self) -> None:
-        self.program.findings += [self.models.described(cls) for cls in self.models.all()] if self._in_use else []
+        self.program.findings += [self.models.described(cls) for cls in self.models.all()]
 
     def finish(self) -> None:
-        for function, decorators in decorated(self.program) if self._in_use else ():
+        for function, decorators in decorated(self.program):
             for each in (each for each in decorators if each.name == "receiver"):
                 for signal in flatten(each.arguments.get(0)):
                     self._receivers.append(

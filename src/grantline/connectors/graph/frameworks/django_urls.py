@@ -42,6 +42,7 @@ def _from_regex(pattern: str) -> str:
 
 class DjangoUrls(Framework):
     languages = ("python",)
+    libraries = ("django", "rest_framework")
 
     def __init__(self, program: Program) -> None:
         super().__init__(program)

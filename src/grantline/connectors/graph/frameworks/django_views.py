@@ -59,6 +59,7 @@ VERBS = {
 
 class DjangoViews(Framework):
     languages = ("python",)
+    libraries = ("django", "rest_framework")
 
     def __init__(self, program: Program) -> None:
         super().__init__(program)

@@ -35,6 +35,7 @@ def _prefix(arguments: Arguments | None, at: int | None = None) -> str:
 
 class FastApi(Framework):
     languages = ("python",)
+    libraries = ("fastapi",)
 
     def __init__(self, program: Program) -> None:
         super().__init__(program)

@@ -39,6 +39,7 @@ _AUTHENTICATORS = (
 
 class Flask(Framework):
     languages = ("python",)
+    libraries = ("flask", "quart")
 
     def __init__(self, program: Program) -> None:
         super().__init__(program)

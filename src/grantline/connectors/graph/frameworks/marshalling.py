@@ -7,6 +7,7 @@ from grantline.connectors.graph.resolver.values import Frame, Items, Opaque, Rec
 
 class Marshalling(Framework):
     languages = ("python",)
+    libraries = ("flask_rest",)
 
     def library_call(self, site: Site) -> Value | None:
         if site.name == "marshal":

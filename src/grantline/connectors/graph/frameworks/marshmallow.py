@@ -34,6 +34,7 @@ _MAX_DEPTH = 4
 
 class Marshmallow(Framework):
     languages = ("python",)
+    libraries = ("marshmallow", "apiflask")
 
     def __init__(self, program: Program) -> None:
         super().__init__(program)

@@ -1,8 +1,11 @@
 """Pydantic: a schema that is filled from a row reads the relations that it has fields for."""
 
+from functools import cache
+
 from grantline.connectors.graph.frameworks.findings import Access
 from grantline.connectors.graph.frameworks.sqlalchemy import SqlAlchemy
 from grantline.connectors.graph.resolver.framework import Framework, Site
+from grantline.connectors.graph.resolver.program import Program
 from grantline.connectors.graph.resolver.values import (
     Arguments,
     Class,
@@ -23,6 +26,10 @@ _BASES = ("BaseModel", "SQLModel", "GenericModel", "RootModel", "CamelModel", "S
 class Pydantic(Framework):
     languages = ("python",)
 
+    def __init__(self, program: Program) -> None:
+        super().__init__(program)
+        self._fields = cache(self._fields_of)
+
     def library_call(self, site: Site) -> Value | None:
         if site.name not in _FILLS:
             return None
@@ -36,7 +43,7 @@ class Pydantic(Framework):
     def called(self, site: Site, entered: list[Frame], result: Value) -> None:
         """`Page(rows=…)` fills the schemas within it."""
         if type(result) is Instance and type(site.callee) is Class and site.arguments.keywords and site.frame.function:
-            for schema in self._schemas(site.callee, site.frame):
+            for schema in [result] if self.program.classes.extends(result, *_BASES) else []:
                 self._fill(schema, Record(site.arguments.keywords, site.frame), site.frame, site.line, set())
 
     def respond(self, declared: Value, frame: Frame, line: int) -> None:
@@ -50,6 +57,8 @@ class Pydantic(Framework):
             or not schemas
             or any(each.cls is schemas[0].cls for each in instances(frame.result) if not each.type_arguments)
         ):
+            return
+        if frame.result is None or getattr(frame.result, "name", "").endswith("Response"):
             return
         touched = {fact.table for each in walk([frame]) for fact in each.facts if type(fact) is Access}
         used = [cls for cls, table in models.known.items() if table in touched]
@@ -67,7 +76,7 @@ class Pydantic(Framework):
             found += [each for inner in declared.arguments.positional for each in self._schemas(inner, scope)]
         return [each for each in found if classes.extends(each, *_BASES)]
 
-    def _fields(self, schema: Instance) -> list[tuple[str, str, list[Instance]]]:
+    def _fields_of(self, schema: Instance) -> list[tuple[str, str, list[Instance]]]:
         """Each one's name, the attribute that it reads, and its own schemas."""
         program, found = self.program, []
         for name, (variable, body) in program.classes.fields(schema).items():

@@ -106,7 +106,7 @@ class SqlAlchemy(Framework):
         if not isinstance(cls, Class) or not (table := models.table(cls)):
             return None
         is_column = of is cls and name in classes.fields(cls) and not name.startswith("_") and not name.isupper()
-        if frame.cls:  # as in `ForeignKey(User.id)`
+        if frame.cls or (is_column and not frame.function):  # as in `ForeignKey(User.id)`; more models may follow
             return Opaque(name, cls, None, LIBRARY) if is_column else None
         if relation := models.relations(cls).get(name):
             if of is not cls:
@@ -142,7 +142,7 @@ class SqlAlchemy(Framework):
 
     def called(self, site: Site, entered: list[Frame], result: Value) -> None:
         """A query reads a relation that it is given, and a row that is made with its children stores them too."""
-        if site.frame.cls:
+        if not site.frame.function:
             return
         if type(site.callee) is Opaque and site.name not in _LEAVES_OUT:
             for each in (site.receiver, *flatten(Items(site.arguments.positional))):
@@ -150,12 +150,7 @@ class SqlAlchemy(Framework):
                     relation = self.models.relations(each.of).get(each.name)
                     if relation:
                         self._load(relation, site.frame, site.line)
-        if (
-            type(site.callee) is Class
-            and site.arguments.keywords
-            and site.frame.function
-            and self.models.table(site.callee)
-        ):
+        if type(site.callee) is Class and site.arguments.keywords and self.models.table(site.callee):
             for name, value in site.arguments.keywords.items():
                 relation = self.models.relations(site.callee).get(name)
                 if relation and (relation.link or relation.children) and value is not OMITTED:

@@ -51,7 +51,7 @@ class Models:
     def __init__(self, program: Program) -> None:
         self._program, self._classes = program, program.classes
         self.known: dict[Class, str | None] = {}
-        self._declarations = cache(self._declarations_of)
+        self._declarations, self._keys = cache(self._declarations_of), cache(self._keys_of)
         self.forget()
 
     def forget(self) -> None:
@@ -144,8 +144,8 @@ class Models:
         return found if self.table(found) else nearest
 
     def _relation(self, owner: Class, target: Class, link: str | None, given: Arguments) -> Relation:
-        refers = any(table in self.tables(target) for table, _ in self._keys_of(owner))
-        referred = any(table in self.tables(owner) for table, _ in self._keys_of(target))
+        refers = any(table in self.tables(target) for table, _ in self._keys(owner))
+        referred = any(table in self.tables(owner) for table, _ in self._keys(target))
         is_parent = given.get(None, "remote_side") if owner is target else refers
         cascades = re.search(r"all|delete", given.text(None, "cascade") or "")
         return Relation(
@@ -178,14 +178,13 @@ class Models:
         """By table: the models whose rows change when one of its rows is deleted, and how."""
         found: dict[str | None, list[tuple[Class, str]]] = defaultdict(list)
         for cls in self.all():
-            for target, rule in self._keys_of(cls):
+            for target, rule in self._keys(cls):
                 found[target] += [(cls, rule)] if rule in ("CASCADE", "SET NULL") else []
         return found
 
-    def _keys_of(self, cls: Class) -> Iterator[tuple[str, str]]:
+    def _keys_of(self, cls: Class) -> list[tuple[str, str]]:
         """The tables that it refers to, and what deleting from them does."""
-        for each in self._declarations(cls):
-            yield from self._keys_in(each.given)
+        return [key for each in self._declarations(cls) for key in self._keys_in(each.given)]
 
     def _keys_in(self, given: Arguments, is_key: bool = False) -> Iterator[tuple[str, str]]:
         target = given.get(0, "column") if is_key else given.get(None, "foreign_key")

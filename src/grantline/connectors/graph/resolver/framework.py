@@ -32,6 +32,8 @@ class Framework:
     """Overrides the hooks that it needs. It adds `findings` to frames, and routes and pages to the program."""
 
     languages: ClassVar[tuple[str, ...]]
+    libraries: ClassVar[tuple[str, ...]] = ()
+    """If any are named, it takes part only where an import holds one of these words."""
 
     def __init__(self, program: "Program") -> None:
         self.program = program

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 from grantline.connectors.graph.languages import facts as f
 from grantline.connectors.graph.resolver.callbacks import Callbacks
@@ -57,7 +57,13 @@ class Program:
         self.loaded = False
         """Whether every class at the top of a module is known."""
         languages = {module.source.language for module in modules}
-        self._frameworks = [kind(self) for kind in frameworks if languages & set(kind.languages)]
+        imported = " ".join({each.module for module in modules for each in module.source.imports.values()})
+        self._by_kind = {kind: kind(self) for kind in frameworks if languages & set(kind.languages)}
+        self._frameworks = [
+            each
+            for each in self._by_kind.values()
+            if not each.libraries or any(map(imported.__contains__, each.libraries))
+        ]
         self._hooks = {
             (language, hook): [
                 each
@@ -119,7 +125,7 @@ class Program:
         return self._hooks[frame.module.source.language, hook]
 
     def framework(self, kind: type[F]) -> F:
-        return next(each for each in self._frameworks if isinstance(each, kind))
+        return cast(F, self._by_kind[kind])
 
     def load(self, module: Module) -> Frame:
         if module.frame is None:

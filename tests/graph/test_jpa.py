@@ -14,6 +14,8 @@ ENTITIES = """
         @JsonIgnore @ManyToOne(fetch = FetchType.LAZY) Club club;
         @JsonIgnore @ManyToMany Set<Skill> skills = new HashSet<>();
         @OneToMany(mappedBy = "sailor", cascade = CascadeType.ALL) List<Trip> trips = new ArrayList<>();
+        Sailor() { this.skills = new HashSet<>(); }
+        Sailor(Object some) { this.skills = some; }
         void praise() { stars++; }
         void learn(Skill skill) { skills.add(skill); }
         void sail(Trip trip) { this.trips.add(trip); }
@@ -34,6 +36,8 @@ ENTITIES = """
         @Query("select s.club from Sailor s") List<Club> clubs();
         @Modifying @Query("update Sailor s set s.stars = 0") void reset();
     }
+    class Dao<T> { EntityManager em; T one() { return em.find(reflected(), 1); } }
+    class FineDao extends Dao<Fine> {}
     class ClubView { String name; }
     class SkillView {}
     class Form { String name; Set<SkillView> skills; }
@@ -45,6 +49,7 @@ ENTITIES = """
     }
     @Service @RequiredArgsConstructor class Crew {
         final Sailors sailors;
+        Object answer() { return Result.success(find("x")); }
         Sailor find(String name) { return sailors.findByName(name).orElseThrow(() -> new Missing()); }
     }
 """
@@ -71,6 +76,7 @@ def tables(body, parameters="", marks="", settings=""):
         ("sailors.clubs();", "boat_club sailor"),
         ("sailors.reset();", "> sailor"),
         ("sailors.report();", "fine"),
+        ("new FineDao().one();", "fine"),
         ("yachts.findAll();", "vessel yacht"),
         ('em.createNamedQuery("rich").getResultList();', "boat_club sailor"),
         ('sailors.count((root, query, cb) -> root.join("skills").get("id"));', "sailor sailor_skills skill"),
@@ -109,6 +115,7 @@ def test_saving_writes_only_the_relations_that_were_set():
     assert tables('Sailor one = crew.find("x"); one.setName("y"); sailors.save(one);') == "sailor > sailor"
     assert tables("sailors.save(new Sailor());") == "> sailor"
     assert tables("Sailor one = new Sailor(); one.setSkills(some); sailors.save(one);") == "> sailor sailor_skills"
+    assert tables("sailors.save(new Sailor(some));") == "> sailor sailor_skills"
     assert tables("sailors.save(sent);", "@RequestBody Sailor sent") == "> sailor sailor_skills trip"
 
 
@@ -127,4 +134,5 @@ def test_a_mapper_reads_the_relations_that_it_copies():
 
 def test_a_returned_entity_is_written_out_with_the_relations_that_it_does_not_hide():
     assert tables('return ResponseEntity.ok(crew.find("x"));') == "sailor trip"
+    assert tables("return crew.answer();") == "sailor trip"
     assert tables('return crew.find("x");', settings="spring.jpa.open-in-view=false") == "sailor"

@@ -110,8 +110,10 @@ def test_a_path_has_the_prefixes_of_its_applications_settings():
         "one/src/main/resources/application-dev.properties": "server.servlet.context-path=/shop/",
         "two/src/main/java/B.java": '@Controller class B { @GetMapping("/b") void b() {} }',
         "two/src/main/resources/application.yml": "server:\n  port: 1",
+        "jobs/src/main/resources/application.yml": "server.servlet.context-path: /jobs",
+        "part/src/main/java/C.java": '@Controller class C { @GetMapping("/c") void c() {} }',
     }
-    assert set(Sample(files).routes) == {"GET /shop/rest/v1/a", "GET /shop/home", "GET /b"}
+    assert set(Sample(files).routes) == {"GET /shop/rest/v1/a", "GET /shop/home", "GET /b", "GET /shop/c"}
 
 
 def test_an_interface_that_the_build_generates_has_the_routes_of_its_description():

@@ -75,6 +75,15 @@ SERVICES = """
             return db.query(models.Farm).one()
         except LookupError:
             db.add(models.Farm())
+    class Reflecting(Generic[T]):
+        def all(self, db): return db.query(model_of(self)).all()
+    class Farms(Reflecting[models.Farm]): pass
+    class Tags:
+        def all(self): return session.query(models.Tag).all()
+    @inject
+    def injected(tags: Tags = None): return tags.all()
+    def get_current_farm(farm_id, db): return db.get(models.Farm, farm_id)
+    def get_current_user(db): return db.get(models.Tag, 1)
     def drop(db, row): db.delete(row)
     def search(db, name): return db.query(registry[name]).all()
 """
@@ -111,6 +120,9 @@ def tables(body, parameters="", options=""):
         ("for key, each in {h.id: h for h in db.query(Hive)}.items(): each.farm", "farm hive"),
         ("list(map(lambda each: each.farm, db.query(Hive).all()))", "farm hive"),
         ("query = db.query(Farm).filter_by(id=1)\nquery.delete()", "> farm"),
+        ("for each in db.query(Farm): db.delete(each)", "farm > farm"),
+        ("services.Farms().all(db)", "farm"),
+        ("await services.injected()", "tag"),
         ("db.query(Queen).all()", "bee queen"),
         ("db.query(getattr(models, 'Farm')).all()", "farm"),
         ("services.search(db, 'Farm')", "farm"),
@@ -154,6 +166,10 @@ def test_a_dependency_gives_what_its_provider_made():
     assert tables("await store.one()", "store: services.Finder = Depends(tags)") == "tag"
     assert tables("await store.one()", "store: Annotated[services.Store, Depends(tags)]") == "tag"
     assert tables("await store.one()", "store=Depends(tags)") == "tag"
+
+
+def test_a_dependency_that_fetches_what_the_path_names_is_not_indirect():
+    assert tables("pass", "a=Depends(services.get_current_farm), b=Depends(services.get_current_user)") == "farm ~ tag"
 
 
 def test_a_background_task_is_given_its_arguments():
@@ -277,3 +293,31 @@ def test_a_factory_mounts_what_it_imports_from_its_own_package_under_a_configure
     views = "from flask import Blueprint\nbp = Blueprint('a', 'a')\n@bp.get('/a')\ndef a(): pass"
     files = {"shop/__init__.py": factory, "shop/views.py": views, "config.py": "class Config:\n    PREFIX = '/api'"}
     assert list(Sample(files).routes) == ["GET /api/v1/a"]
+
+
+def test_a_projects_own_decorator_registers_routes():
+    fast = """
+        from fastapi import APIRouter
+        router = APIRouter(prefix="/roms")
+        def protected_route(method, path, **kwargs):
+            def decorate(view): return method(path, **kwargs)(requires("scope")(view))
+            return decorate
+        @protected_route(router.put, "/{id}")
+        def change(): pass
+    """
+    flask = """
+        from flask import Flask
+        class Group:
+            def __init__(self, name): self.name, self.rules = name, []
+            def route(self, rule, **options):
+                def decorate(view):
+                    self.rules.append((view, rule, options))
+                    return view
+                return decorate
+        books, app = Group("books"), Flask(__name__)
+        @books.route("/new", methods=["POST"])
+        def add(): pass
+        for view, rule, options in books.rules:
+            app.add_url_rule("/" + books.name + rule, view.__name__, view, **options)
+    """
+    assert list(Sample({"fast.py": fast, "shelf.py": flask}).routes) == ["POST /books/new", "PUT /roms/{id}"]

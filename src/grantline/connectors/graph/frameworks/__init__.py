@@ -19,7 +19,7 @@ from grantline.connectors.graph.frameworks.nest import Nest
 from grantline.connectors.graph.frameworks.pages import Pages
 from grantline.connectors.graph.frameworks.prisma import Prisma
 from grantline.connectors.graph.frameworks.pydantic import Pydantic
-from grantline.connectors.graph.frameworks.python_web import RequestState
+from grantline.connectors.graph.frameworks.python_web import OwnRouting, RequestState
 from grantline.connectors.graph.frameworks.react import React
 from grantline.connectors.graph.frameworks.requests import Requests
 from grantline.connectors.graph.frameworks.spring import Spring
@@ -30,7 +30,19 @@ from grantline.connectors.graph.frameworks.stores import Stores
 from grantline.connectors.graph.frameworks.vue import Vue
 
 FRONT_ENDS = (Vue, React, Stores, Requests, Pages)
-ROUTES = (Spring, SpringCallbacks, RequestState, FastApi, Flask, DjangoViews, DjangoUrls, Express, Nest, StaticFiles)
+ROUTES = (
+    Spring,
+    SpringCallbacks,
+    OwnRouting,
+    RequestState,
+    FastApi,
+    Flask,
+    DjangoViews,
+    DjangoUrls,
+    Express,
+    Nest,
+    StaticFiles,
+)
 DATA = (
     MyBatis,
     MyBatisPlus,

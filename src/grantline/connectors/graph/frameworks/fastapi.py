@@ -6,7 +6,7 @@ from grantline.connectors.graph.frameworks.findings import METHODS, Around, Rout
 from grantline.connectors.graph.frameworks.mounts import Mount, Mounts, made_with
 from grantline.connectors.graph.frameworks.pydantic import Pydantic
 from grantline.connectors.graph.frameworks.python_web import CHECKS_ACCESS, decorated, is_a, wrapped
-from grantline.connectors.graph.languages.facts import CONSTRUCTOR
+from grantline.connectors.graph.languages import facts as f
 from grantline.connectors.graph.resolver.framework import Framework, Site
 from grantline.connectors.graph.resolver.program import Decorator, Program
 from grantline.connectors.graph.resolver.values import (
@@ -33,6 +33,13 @@ def _prefix(arguments: Arguments | None, at: int | None = None) -> str:
     return "" if given is None else next(iter(texts(given)), HOLE)
 
 
+def _checks_access(dependency: f.Function, owner: str) -> bool:
+    """`get_current_order(order_id)` fetches what the path names, where `get_current_user` does not."""
+    by_path = any(each.name.endswith("_id") and not each.value for each in dependency.parameters)
+    name = dependency.name.replace("current_", "") if by_path and "user" not in dependency.name else dependency.name
+    return bool(CHECKS_ACCESS.search(name + owner))
+
+
 class FastApi(Framework):
     languages = ("python",)
     libraries = ("fastapi",)
@@ -53,8 +60,9 @@ class FastApi(Framework):
             mount = Mount(site.receiver, _prefix(given), flatten(given.get(None, "dependencies")))
             self._mounts.add(given.get(0, "router"), mount, site.frame)
         elif isinstance(made := site.callee, Opaque) and made.arguments and made.name.upper() in _VERBS:
-            if made.of and self._is_router(made.of) and isinstance(endpoint := given.get(0), Function):
-                self._added.append((made.of, made.name, made.arguments, endpoint))  # a decorator, called by hand
+            for each in self.program.callbacks.wrapped(Opaque("", arguments=given))[:1]:  # a decorator, called by hand
+                if made.of and self._is_router(made.of) and isinstance(each, Function):
+                    self._added.append((made.of, made.name, made.arguments, each))
         elif site.name == "add_middleware":
             self._around[site.receiver] += [each.cls if isinstance(each, Instance) else each for each in given.all]
         elif site.name == "mount" and self._is_router(given.get(1, "app")):
@@ -122,7 +130,7 @@ class FastApi(Framework):
                 return each
             if isinstance(each, Class | Instance):
                 found = (
-                    classes.methods(classes.instance(each), CONSTRUCTOR)
+                    classes.methods(classes.instance(each), f.CONSTRUCTOR)
                     if isinstance(each, Class)
                     else classes.methods(each, "__call__")
                 )
@@ -149,7 +157,7 @@ class FastApi(Framework):
                 declared, *markers = declared.arguments.positional + markers
             for found in filter(None, (self._dependency(marker, declared) for marker in markers)):
                 owner_name = found.parent.cls.name if found.parent and found.parent.cls else ""
-                if found.function and CHECKS_ACCESS.search(found.function.name + owner_name):
+                if found.function and _checks_access(found.function, owner_name):
                     frame.facts.append(Around(found, function.fact.line))
                 else:
                     frame.calls.setdefault(found, function.fact.line)

@@ -36,6 +36,7 @@ class Jpa(Framework):
     def __init__(self, program: Program) -> None:
         super().__init__(program)
         self.entities = Entities(program)
+        self.saving: set[Frame] = set()
 
     def start(self) -> None:
         self.program.findings += [table for cls in self.entities.all() for table in self.entities.described(cls)]
@@ -139,11 +140,16 @@ class Jpa(Framework):
             if name in ("createQuery", "createNamedQuery"):
                 return self._created_query(site)
             entity = first if isinstance(first, Class) else next((each.cls for each in instances(first)), None)
-            if not entity and name in ("persist", "merge", "remove"):
+            if not entity and name in ("find", "from", "persist", "merge", "remove"):
+                generic = self.program.classes.type_arguments(frame)
+                entity = next((each for each in generic if isinstance(each, Class) and entities.tables(each)), None)
+            if not entity and name in ("find", "persist", "merge", "remove"):
                 frame.facts.append(Gap(f"the entity of {name} is not known", site.line))
         if not entity or not entities.tables(entity):
             return None
         origin, given = STORED, entities.of(first) if _SAVES.match(name) else []
+        if given:
+            self.saving.add(frame)
         if given and all(each.origin in (STORED, NEW) for each in given):  # changes to relations are seen where made
             add(frame, (table for each in given for table in entities.tables(each.cls)), "write", site.line)
         else:

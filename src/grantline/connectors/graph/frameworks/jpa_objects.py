@@ -8,7 +8,6 @@ from grantline.connectors.graph.frameworks.findings import Access, Route, add
 from grantline.connectors.graph.frameworks.jpa import Jpa
 from grantline.connectors.graph.frameworks.jpa_entities import NEW, SAVING, SENT, STORED, Entities, property_of
 from grantline.connectors.graph.frameworks.spring_settings import setting
-from grantline.connectors.graph.languages.facts import CONSTRUCTOR
 from grantline.connectors.graph.resolver.framework import Framework, Site
 from grantline.connectors.graph.resolver.program import Program
 from grantline.connectors.graph.resolver.values import (
@@ -27,7 +26,17 @@ from grantline.connectors.graph.resolver.values import (
 )
 
 _CHANGES = frozenset(("add", "addAll", "remove", "removeAll", "removeIf", "retainAll", "clear", "put"))
-_ANSWERS = re.compile(r"ok|success|succeed|body|data|of|put|ResponseEntity|\w*(?:Result|Response)")
+_COLLECTION = re.compile(r"(?:Array|Linked|Hash|Tree|empty)\w*")
+_ANSWERS = re.compile(
+    r"ok|success|succeed|body|data|setData|ResponseEntity|(?:Api|Ajax|Json|Common)?(?:Result|Response)"
+)
+
+
+def _is_empty(value: Value | None) -> bool:
+    if isinstance(value, Opaque):
+        is_collection = value.arguments and not value.arguments.positional and _COLLECTION.fullmatch(value.name)
+        return value.name == "null" or bool(is_collection)
+    return isinstance(value, Items) and not value.items
 
 
 class JpaObjects(Framework):
@@ -60,8 +69,7 @@ class JpaObjects(Framework):
         if name not in self.program.classes.fields(owner) or "Transient" in entities.annotations(owner.cls, name):
             return
         relation = entities.relations(owner.cls).get(name)
-        is_emptied = words(value) == ["null"] or (isinstance(value, Items) and not value.items)
-        if relation and owner.origin != SENT and not is_emptied:
+        if relation and owner.origin != SENT and not (owner.origin == NEW and _is_empty(value)):
             keyed = relation.many and relation.owns and not relation.link  # the other's table holds the key
             stored = [each for each in entities.of(value) if each.origin == STORED and not relation.many]
             cascades = relation.cascades & (SAVING | {"REMOVE"}) and not stored
@@ -79,7 +87,7 @@ class JpaObjects(Framework):
         return None
 
     def assigned(self, of: Value, name: str, value: Value, frame: Frame, line: int) -> None:
-        is_plain = frame.function and frame.function.name in (CONSTRUCTOR, f"set{name[:1].upper()}{name[1:]}")
+        is_plain = frame.function and frame.function.name == f"set{name[:1].upper()}{name[1:]}"
         for owner in self.entities.of(of) if not is_plain else ():  # a setter is seen where it is called
             self.change(owner, name, frame, line, value)
 
@@ -96,8 +104,8 @@ class JpaObjects(Framework):
                 self.change(owner, property_of(name), frame, site.line, given[0])
         if name in ("map", "flatMap") and given and type(getter := given[0]) is Opaque and type(getter.of) is Instance:
             self.read(next(iter(self.entities.of(receiver)), getter.of), property_of(getter.name), frame, site.line)
-        elif given and _ANSWERS.fullmatch(name):
-            self._answers[frame] += self.entities.of(Items(given))
+        elif given and _ANSWERS.fullmatch(name) and (rows := self.entities.of(Items(given))):
+            self._answers[frame] += rows
 
     def _get(self, site: Site, result: Value) -> None:
         facts, (frame, line, rows, known) = site.frame.facts, self._latest
@@ -121,7 +129,7 @@ class JpaObjects(Framework):
         if not self._changes:
             return
         java = (each for each in self.program.frames if each.module.source.language == "java")
-        within = walk(filter(self._begins_transaction, java))
+        within = walk((*filter(self._begins_transaction, java), *self.program.framework(Jpa).saving))
         for owner, frame, line in self._changes:
             tables = self.entities.tables(owner.cls)
             nearby = (frame, *frame.calls, *(inner for each in frame.calls for inner in each.calls))
@@ -140,7 +148,8 @@ class JpaObjects(Framework):
     def _respond(self, route: Route) -> None:
         """An entity that a handler answers with is written out whole, while its session is still open."""
         for frame in route.frames:
-            rows = [each for each in (*instances(frame.result), *self._answers[frame]) if each.origin == STORED]
+            wrapped = (row for each in (walk([frame]) if self._answers else ()) for row in self._answers.get(each, ()))
+            rows = [each for each in (*instances(frame.result), *wrapped) if each.origin == STORED]
             if rows and setting(self.program, "spring.jpa.open-in-view", route.module) != "false":
                 for row in rows:
                     self._serialise(row.cls, [], frame, route.line, set())

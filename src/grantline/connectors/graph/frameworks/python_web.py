@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from grantline.connectors.graph.frameworks.findings import Access
+from grantline.connectors.graph.languages import facts as f
 from grantline.connectors.graph.resolver.framework import Framework
 from grantline.connectors.graph.resolver.program import Decorator, Program
 from grantline.connectors.graph.resolver.values import (
@@ -23,10 +24,11 @@ from grantline.connectors.graph.resolver.values import (
 )
 
 CHECKS_ACCESS = re.compile(
-    r"(?i)current_|auth(?!or)|authori[sz]|permission|token|jwt|api_key|superuser|admin|login|rbac|verified|role|required"
-    r"|^require|active_user"
+    r"(?i)current_|auth(?!or)|authori[sz]|permission|token|jwt|api_key|superuser|admin|login|rbac|verified|required"
+    r"|^(?:require|verify|has|roles)_|scopes|checker|guard|active_user"
 )
 _VALIDATES = re.compile(r"serializ|schema")
+_ROUTES = re.compile(r"route|endpoint|^(?:get|post|put|patch|delete)$")
 _HOLDERS = frozenset(("g", "state", "request", "Request"))
 
 
@@ -99,6 +101,22 @@ def _apply(program: Program, callee: Value | None, given: Arguments) -> Value | 
     if isinstance(callee, Class):
         return program.classes.instance(callee)
     return either(program.enter(each, given, insist=True).result for each in _callables(program, callee))
+
+
+class OwnRouting(Framework):
+    """Runs a project's own routing decorator where it stands, so that what it registers is seen."""
+
+    languages = ("python",)
+    libraries = ("flask", "fastapi", "quart")
+
+    def defined(self, function: Function) -> None:
+        program, scope = self.program, function.scope
+        for written in function.fact.decorators:
+            if isinstance(written, f.Call) and _ROUTES.search(
+                getattr(written.callee, "id", getattr(written.callee, "name", ""))
+            ):
+                (found,) = program.decorators([written], scope)
+                _apply(program, _apply(program, found.value, found.arguments), Arguments([function], {}, scope, 0))
 
 
 class RequestState(Framework):

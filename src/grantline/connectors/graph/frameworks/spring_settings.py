@@ -1,6 +1,7 @@
 """The values in a Spring application's own settings files."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
 
@@ -52,11 +53,18 @@ def _files(program: Program) -> list[tuple[Module, str, dict[str, str]]]:
     return found
 
 
+def _nearest(program: Program, near: Module) -> list[tuple[str, dict[str, str]]]:
+    """A module without settings is taken to be part of the application that has the most."""
+    by_folder: dict[tuple[int, str], list[tuple[str, dict[str, str]]]] = defaultdict(list)
+    for module, profile, values in _files(program):
+        by_folder[closeness(module, near), module.folder.removesuffix("/config")].append((profile, values))
+    best = max(by_folder, key=lambda key: (key[0], sum(len(values) for _, values in by_folder[key])), default=None)
+    return by_folder[best] if best else []
+
+
 def setting(program: Program, name: str, near: Module, depth: int = 3) -> str | None:
     """From the files nearest to a module: those of its active profile, or else the plain ones."""
-    files = _files(program)
-    nearest = max((closeness(each, near) for each, _, _ in files), default=0)
-    ours = [(profile, values) for each, profile, values in files if closeness(each, near) == nearest]
+    ours = _nearest(program, near)
     active = "".join(values.get("spring.profiles.active", "") for profile, values in ours if not profile)
     active = active if any(profile and profile in active for profile, _ in ours) else "dev local"
     chosen = [values for profile, values in ours if profile and profile in active]

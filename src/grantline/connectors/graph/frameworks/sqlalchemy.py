@@ -89,6 +89,9 @@ class SqlAlchemy(Framework):
 
     def change(self, cls: Class, how: str, frame: Frame, line: int, columns: frozenset[str] = EVERY_COLUMN) -> None:
         tables = self.models.deleted(cls, True, set()) if how == "delete" else self.models.tables(cls)
+        own = self.models.table(cls)
+        if any(type(each) is Access and each[:2] == (own, "mention") for each in frame.facts):
+            add(frame, [own], "read", line)  # the session changes only rows that were fetched
         add(frame, tables, "write", line, columns)
         self._changes.append((cls, how, frame, line))
 
@@ -239,7 +242,9 @@ class SqlAlchemy(Framework):
             yield from self._tables_within(link.arguments.positional if link.arguments and depth else [], depth - 1)
 
     def _named_by_caller(self, frame: Frame) -> list[Value]:
-        """A function that looks a model up is given its name, or its table's."""
+        """A function that looks a model up is given its name or its table's, or is generic in it."""
+        if generic := [each for each in self.program.classes.type_arguments(frame) if self.models.table(each)]:
+            return generic[:1]
         names = {each for each in frame.given if isinstance(each, str)}
         known = self.models.known.items() if names else ()
         return [cls for cls, table in known if table and names & {table, cls.name}]

@@ -11,6 +11,7 @@ from grantline.connectors.graph.languages import facts as f
 from grantline.connectors.graph.resolver.modules import closeness
 from grantline.connectors.graph.resolver.program import Program
 from grantline.connectors.graph.resolver.values import (
+    HOLE,
     Arguments,
     Class,
     Frame,
@@ -86,7 +87,8 @@ class Models:
         if stated:
             return stated
         if computed := classes.methods(classes.instance(cls), "__tablename__"):
-            built = [each for each in texts(self._program.enter(computed[0]).result) if each.isidentifier()]
+            made = (each.replace(HOLE, snake_case(cls.name)) for each in texts(self._program.enter(computed[0]).result))
+            built = list(filter(str.isidentifier, made))
             return None if "__tablename__" in cls.methods else next(iter(built), snake_case(cls.name))
         if is_model:
             return cls.name.lower()

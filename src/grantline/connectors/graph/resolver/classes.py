@@ -96,6 +96,10 @@ class Classes:
     def extends(self, of: Instance | Class, *names: str) -> Opaque | None:
         return next((base for base in self.library_bases(of) if base.name in names), None)
 
+    def type_arguments(self, frame: Frame) -> list[Value]:
+        """Of the class whose method this is."""
+        return [value for scope in frame.scopes() if scope.cls for value in scope.names.values()]
+
     def is_a(self, instance: Instance, cls: Class) -> bool:
         return instance.cls is cls or any(body.cls is cls for body in self.lineage(instance))
 

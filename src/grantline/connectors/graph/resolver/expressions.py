@@ -321,6 +321,8 @@ class Expressions:
         if id(fact) not in self._defined and not fact.owner:
             self._defined.add(id(fact))
             self._program.functions.append(function)
+            for framework in self._program.hooks(frame, "defined") if fact.decorators else ():
+                framework.defined(function)
         return function
 
     def _class(self, fact: f.Class, frame: Frame) -> Value:

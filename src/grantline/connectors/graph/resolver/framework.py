@@ -45,6 +45,9 @@ class Framework:
     def called(self, site: Site, entered: list[Frame], result: Value) -> None:
         """After any call, with the frames that it entered."""
 
+    def defined(self, function: Function) -> None:
+        """A function with decorators is defined outside a class."""
+
     def created(self, instance: Instance, arguments: Arguments) -> Instance:
         """An object is made. Returns the one that stands for it."""
         return instance

@@ -26,7 +26,18 @@ from grantline.connectors.graph.resolver.values import (
 
 F = TypeVar("F", bound=Framework)
 
-_HOOKS = ("library_call", "called", "created", "entered", "member", "setting", "assigned", "record", "global_name")
+_HOOKS = (
+    "library_call",
+    "called",
+    "defined",
+    "created",
+    "entered",
+    "member",
+    "setting",
+    "assigned",
+    "record",
+    "global_name",
+)
 
 
 class Decorator(NamedTuple):

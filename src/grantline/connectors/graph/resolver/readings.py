@@ -39,6 +39,7 @@ if TYPE_CHECKING:
 _MAX_VARIANTS, _PATIENCE, _MAX_NESTING = 4000, 6, 12
 _MANY_FUNCTIONS, _MAX_REPEATS = 150, 2000  # past both, a module is a bundled library, and is read coarsely
 _NONE = f.Name("None")
+_PLAIN = (f.Name("classmethod"), f.Name("staticmethod"))  # any other decorator may supply an argument
 
 
 @dataclass(slots=True)
@@ -72,7 +73,11 @@ def bound(fact: f.Function, arguments: Arguments) -> dict[str, Value]:
                 given[literals.variable(parameter.name)] = value
         elif isinstance(parameter.value, f.Name) and parameter.value.id in FLAGS and "" not in arguments.keywords:
             given[parameter.name] = FLAGS[parameter.value.id]
-        elif parameter.value == _NONE and "" not in arguments.keywords:
+        elif (
+            parameter.value == _NONE
+            and "" not in arguments.keywords
+            and all(each in _PLAIN for each in fact.decorators)
+        ):
             given[parameter.name] = OMITTED
     return given
 

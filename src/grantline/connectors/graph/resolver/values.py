@@ -9,6 +9,7 @@ from grantline.connectors.graph.languages import facts as f
 from grantline.connectors.graph.model import HOLE as HOLE
 
 MAX_OPTIONS = 24
+_VERBS = frozenset(("get", "post", "put", "patch", "delete"))  # a router's or a client's method, passed on
 _SMALL = 8  # a larger collection is told apart by its identity, which is quicker
 
 
@@ -262,7 +263,7 @@ def entry(value: Value | None, *names: str) -> Value | None:
 def key(value: Value | None, depth: int = 3) -> Hashable:
     """Equal for values that a function would treat alike, and None for one that tells it nothing."""
     if type(value) is Opaque:
-        is_made = value.library and value.arguments and value.library != BUILT_IN
+        is_made = value.library and (value.arguments or value.name in _VERBS) and value.library != BUILT_IN
         return value if is_made or FLAGS.get(value.name) is value else value.holds
     if type(value) is Function:
         return (id(value.fact), value.scope)

@@ -65,6 +65,25 @@ def test_an_address_may_come_from_a_computed_value_a_ref_a_helper_on_the_client_
     assert [found.callers(route) for route in found.routes] == ["A.vue"] * 4
 
 
+def test_an_address_may_come_from_a_function_in_a_template_or_a_field_or_from_a_table_of_endpoints():
+    found = sample(
+        ["GET /api/photos/:id", "POST /api/login", "PUT /api/cats/:id"],
+        {
+            "src/A.vue": """
+                <template><img :src="photoOf(item)"></template>
+                <script setup>const photoOf = (item) => `/api/photos/${item.id}`</script>
+            """,
+            "src/auth.js": "export default { login: { url: '/api/login', method: 'post' } }",
+            "src/cats.ts": """
+                abstract class Base { abstract item(id): string; save(id) { return this.http.put(this.item(id)) } }
+                const one = (id) => `/api/cats/${id}`
+                class Cats extends Base { item = one }
+            """,
+        },
+    )
+    assert [found.callers(route) for route in found.routes] == ["cats.ts", "auth.js", "A.vue"]
+
+
 def test_a_dispatch_reaches_the_action_of_its_own_module_with_its_payload():
     def page(action):
         return f"<script>export default {{ mounted() {{ this.$store.dispatch({action}) }} }}</script>"
@@ -111,3 +130,11 @@ def test_what_a_client_asks_for_itself_belongs_to_no_page():
     )
     assert found.pages("GET /api/feed") == "Feed.jsx"
     assert (found.callers("PUT /api/tokens"), found.pages("PUT /api/tokens")) == ("client.js", "")
+
+
+def test_a_query_without_a_function_fetches_its_key():
+    files = {
+        "src/a.js": "useQuery({ queryKey: ['/api/cats', id] })",
+        "src/b.js": "useQuery({ queryKey: ['cats', id] })",
+    }
+    assert sample(["GET /api/cats/:id"], files).callers("GET /api/cats/{id}") == "a.js"

@@ -11,6 +11,7 @@ from grantline.connectors.graph.resolver.values import (
     HOLE,
     Frame,
     Function,
+    Items,
     Opaque,
     Record,
     Value,
@@ -32,6 +33,7 @@ _NAVIGATES = re.compile(
 _ADDRESS = re.compile(r"(?=.{0,2000}\Z)[\w\0/.:{}$%~@*+-]*/[\w\0/.:{}$%~@*+,;=-]*(?:[?#].*)?", re.DOTALL)
 _MEDIA_TYPE = re.compile(r"text/(?:plain|html)|application/json")
 _URL_NAMES = ("url", "uri", "endpoint", "path")
+_ENDPOINT, _SERVES = {"url", "method"}, {"handler", "response", "body"}
 _UPLOADS = frozenset(("upload", "uploadUrl", "uploadImgServer", "images_upload_url"))
 _LINKS = {"href": "GET", "src": "GET", "action": "POST", "url": "", "api": ""}
 
@@ -61,10 +63,9 @@ class Requests(Framework):
                         Function(each, body) for body in bodies if body.cls for each in body.cls.methods.values()
                     ]
         for function in functions:
-            if any(
-                type(fact) is Request for each in program.readings.frames_of(function.fact)[:1] for fact in each.facts
-            ):
-                program.enter(function)
+            for first in program.readings.frames_of(function.fact)[:1]:
+                if any(type(fact) is Request for fact in first.facts) or any(map(_VERB.fullmatch, first.unresolved)):
+                    program.enter(function)
 
     def called(self, site: Site, entered: list[Frame], result: Value) -> None:
         if type(result) is Record and site.frame.function is None and result.frame in entered and result.frame.given:
@@ -77,7 +78,12 @@ class Requests(Framework):
             self._add(request._replace(line=site.line), site.frame)
 
     def record(self, record: Record) -> None:
-        """The settings of an editor or an uploader."""
+        """A table of endpoints, or the settings of an editor or an uploader."""
+        if record.frame.function is None and record.entries.keys() >= _ENDPOINT and not _SERVES & record.entries.keys():
+            for url in filter(_ADDRESS.fullmatch, texts(record.entries["url"])):
+                written = record.frame.module.words.get(url.strip("/"))
+                for method in _methods(record.entries["method"]):
+                    self._add(Request(method, url, written.line if written else 1), record.frame)
         for name in _UPLOADS.intersection(record.entries):
             for url in filter(_ADDRESS.fullmatch, texts(entry(record.entries[name], "url") or record.entries[name])):
                 line = record.frame.function.line if record.frame.function else 1
@@ -174,6 +180,9 @@ def _requests(site: Site, sends: bool) -> list[Request]:
         or (verb and any(type(each) is Function for each in given[1:]) and not library)
     ):
         return []
+    if name == "useQuery" and not entry(given[0], "queryFn") and isinstance(key := entry(given[0], "queryKey"), Items):
+        path = "/".join(each if isinstance(each, str) else HOLE for each in key.items if not isinstance(each, Record))
+        return [Request("GET", path, 0)] if path.startswith("/") else []  # the client's default fetches the key
     methods = [method for each in given for method in _methods(entry(each, "method", "type"))]
     if len(given) > 1 and texts(given[0]) and (leading := _methods(given[0])):
         methods, given, certain = leading, given[1:], certain or name == "open"

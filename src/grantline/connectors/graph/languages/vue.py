@@ -13,6 +13,7 @@ _SCRIPT = re.compile(rf"^[ \t]*<script\b({_ATTRIBUTES})>(.*?)(?:</script>|\Z)", 
 _TAG = re.compile(rf"<([A-Za-z][\w.-]*+)({_ATTRIBUTES})>")
 _ATTRIBUTE = re.compile(r"""(?<![\w:@#.-])([\w:@#.-]++)=(?:"([^"]*+)"|'([^']*+)')""")
 _CHAIN = re.compile(r"(?<![\w$.'])[A-Za-z_$][\w$]*+(?:\.[\w$]++)*+")
+_CALL = re.compile(r"[A-Za-z_$][\w$.]*\(")
 _ADDRESSES = ("action", "url", "api", "href", "src")
 
 
@@ -40,7 +41,10 @@ def template_of(component: str) -> f.Function:
         for name, double, single in _ATTRIBUTE.findall(tag[2]):
             value, key = double or single, name.rpartition(":")[2]
             if name.startswith(("@", "v-on:")) or ((name[0] == ":" or name.startswith("v-bind:")) and key != "class"):
-                entries.append((key, _expression(value, line)))
+                found = _expression(value, line)
+                if key in _ADDRESSES and _CALL.match(value) and "/" not in value:  # `imageOf(item)`
+                    found = f.Call(found.items[0] if isinstance(found, f.Items) else found, [], {}, line)
+                entries.append((key, found))
             elif key in _ADDRESSES:
                 entries.append((key, f.Text(value, line)))
         if entries or "-" in tag[1] or not tag[1].islower():

@@ -96,6 +96,11 @@ class Members:
             return found
         if not (methods := self._classes.methods(instance, name)):
             return self._program.overloads.accessor(instance, name) if java else self._classes.field(instance, name)
+        field, body = self._classes.fields(instance).get(name, (None, None))
+        if field and body and field.value:
+            bodies = self._classes.lineage(instance)
+            if methods[0].scope in bodies[bodies.index(body) + 1 :]:  # an heir replaces the method
+                return self._classes.field(instance, name)
         if any(map(_makes_property, methods[0].fact.decorators)):
             frame.calls.setdefault(entered := self._program.enter(methods[0]), line)
             return self._program.result(entered)

@@ -109,6 +109,7 @@ def test_a_transaction_stores_what_it_changes_in_loaded_entities(body, expected)
 
 def test_a_change_outside_a_transaction_is_not_stored():
     assert tables('crew.find("x").setName("y");') == "sailor"
+    assert tables("new Sailor().setSkills(some);") == ""
 
 
 def test_saving_writes_only_the_relations_that_were_set():

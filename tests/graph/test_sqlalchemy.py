@@ -37,6 +37,9 @@ MODELS = """
         hive_id = Column(ForeignKey(Hive.id))
     class Queen(Bee):
         __tablename__ = "queen"
+    class Drone(Bee):
+        __tablename__ = "drone"
+        __mapper_args__ = {"polymorphic_identity": "drone"}
     class Alarm(Base):
         __tablename__ = "alarm"
     @event.listens_for(Tag, "after_insert")
@@ -123,6 +126,8 @@ def tables(body, parameters="", options=""):
         ("for each in db.query(Farm): db.delete(each)", "farm > farm"),
         ("services.Farms().all(db)", "farm"),
         ("await services.injected()", "tag"),
+        ("db.get(Hive, 1).notes.update(a=1)", "hive > hive"),
+        ("db.query(Drone).all()", "bee"),
         ("db.query(Queen).all()", "bee queen"),
         ("db.query(getattr(models, 'Farm')).all()", "farm"),
         ("services.search(db, 'Farm')", "farm"),
@@ -235,6 +240,18 @@ FLASK = """
     def adopt(): db.session.add(PetSchema().load(given))
     @app.put("/pets")
     def change(): PetSchema().load(given, instance=Pet.query.first())
+    @app.route("/both", methods=["GET", "PUT", "DELETE"])
+    @token_required
+    def both(me):
+        if request.method == "PUT" and me:
+            me.name = "x"
+        elif request.method in ("DELETE",):
+            Pet.query.delete()
+    @app.route("/form", methods=["GET", "POST"])
+    def form(page=None):
+        if Form().validate_on_submit():
+            return db.session.add(Pet())
+        if page: Owner.query.all()
     def old(): return Pet.query.all()
     app.route("/old")(old)
 
@@ -257,6 +274,11 @@ FLASK = """
         ("POST /pets", "> pet"),
         ("PUT /pets", "pet > pet"),
         ("GET /old", "pet"),
+        ("GET /both", "~ owner"),
+        ("PUT /both", "> owner"),
+        ("DELETE /both", "> pet ~ owner"),
+        ("GET /form", "owner"),
+        ("POST /form", "owner > pet"),
         ("POST /v1/owners", "pet > pet ~ owner"),
         ("GET /v1/owners", "owner pet"),
     ],

@@ -146,25 +146,25 @@ class DjangoUrls(Framework):
                     for text in texts(found.arguments.get(0)) or ["GET"]
                 ]
                 methods += [found.name[8:] for found in decorators if found.name in ("require_GET", "require_POST")]
-                frames, indirect = wrapped(program, each, decorators)
-                indirect += self._middleware(given.frame)
+                checks = self._middleware(given.frame)
                 if any(found.name == "api_view" for found in decorators):
                     stated = {found.name: found.arguments.get(0) for found in decorators}
-                    indirect += self._checks(
+                    checks += self._checks(
                         stated.get("permission_classes"), stated.get("authentication_classes"), given.frame
                     )
-                program.findings += [
-                    Route(
-                        method.upper(),
-                        path_of(path),
-                        each.scope.module,
-                        each.fact.name,
-                        each.fact.line,
-                        frames,
-                        indirect,
+                for method in map(str.upper, methods or ["ANY"]):
+                    frames, indirect = wrapped(program, each, decorators, method)
+                    program.findings.append(
+                        Route(
+                            method,
+                            path_of(path),
+                            each.scope.module,
+                            each.fact.name,
+                            each.fact.line,
+                            frames,
+                            indirect + checks,
+                        )
                     )
-                    for method in methods or ["ANY"]
-                ]
             elif isinstance(each, Opaque) and each.name == "as_view" and isinstance(each.of, Class) and each.arguments:
                 self._class_view(path, each.of, each.arguments)
             elif isinstance(each, Opaque) and each.name != "as_view" and each.arguments and each.arguments.positional:
@@ -201,7 +201,7 @@ class DjangoUrls(Framework):
             if own := classes.methods(view, name):
                 decorators = program.decorators(own[0].fact.decorators, own[0].scope)
                 view.fields |= next((each.arguments.keywords for each in decorators if each.name == "action"), {})
-                frames, indirect = wrapped(program, own[0], decorators)
+                frames, indirect = wrapped(program, own[0], decorators, verb)
                 frame, module, line = frames[0], own[0].scope.module, own[0].fact.line
             else:
                 frame, module, line = Frame(cls.module, classes.lineage(view)[0]), cls.module, cls.fact.line

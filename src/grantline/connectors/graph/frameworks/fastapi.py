@@ -96,7 +96,7 @@ class FastApi(Framework):
     def _route(
         self, router: Value, verb: str, given: Arguments, function: Function, decorators: list[Decorator]
     ) -> None:
-        frames, wrapping = wrapped(self.program, function, decorators)
+        frames, wrapping = wrapped(self.program, function, decorators, "ANY")
         self._wire(function, frames[0])
         declared = given.get(None, "response_model") or self.program.value(function.fact.returns, function.scope)
         self.program.framework(Pydantic).respond(declared, frames[0], function.fact.line)

@@ -1,7 +1,8 @@
 """What frameworks find. A `Table`, `Script`, `Page` or `Route` goes on the program, and the others on a frame."""
 
 import re
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -97,6 +98,21 @@ def add(
     frame: Frame, tables: Iterable[str | None], operation: Operation, line: int, columns: frozenset[str] = EVERY_COLUMN
 ) -> None:
     frame.facts += [Access(table, operation, line, columns) for table in tables if table]
+
+
+def leading_to(frames: list[Frame], wanted: Callable[[Frame], bool]) -> set[Frame]:
+    """Those from which a wanted one can be reached."""
+    callers: dict[Frame, list[Frame]] = defaultdict(list)
+    for frame in frames:
+        for callee in (*frame.calls, *(each.frame for each in frame.facts if type(each) is Around)):
+            callers[callee].append(frame)
+    found = set(waiting := list(filter(wanted, frames)))
+    while waiting:
+        for caller in callers[waiting.pop()]:
+            if caller not in found:
+                found.add(caller)
+                waiting.append(caller)
+    return found
 
 
 def path_of(*parts: str) -> str:

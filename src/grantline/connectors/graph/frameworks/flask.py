@@ -172,7 +172,7 @@ class Flask(Framework):
                 for each in flatten(some)
             ]
             decorators = shared + decorators
-        frames, guards = wrapped(self.program, function, decorators)
+        frames, guards = wrapped(self.program, function, decorators, method)
         for each in decorators:
             owner = each.value.of if isinstance(each.value, Opaque) else None
             wanted = {"login_required": ("user_loader", "request_loader"), "jwt_required": _AUTHENTICATORS[4:]}.get(

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from functools import cached_property
 
-from grantline.connectors.graph.frameworks.findings import Access, Route, add
+from grantline.connectors.graph.frameworks.findings import Access, Route, add, leading_to
 from grantline.connectors.graph.frameworks.jpa import Jpa
 from grantline.connectors.graph.frameworks.jpa_entities import NEW, SAVING, SENT, STORED, Entities, property_of
 from grantline.connectors.graph.frameworks.spring_settings import setting
@@ -45,6 +45,7 @@ class JpaObjects(Framework):
     def __init__(self, program: Program) -> None:
         super().__init__(program)
         self._changes: list[tuple[Instance, Frame, int]] = []
+        self._relation_changes: list[tuple[list[str | None], Frame, int]] = []
         self._answers: dict[Frame, list[Instance]] = defaultdict(list)
         self._latest: tuple[Frame | None, int, list[Instance], int] = (None, 0, [], 0)
         """Of the last getter: where it stood, what it gave, and how many facts came before it."""
@@ -77,7 +78,7 @@ class JpaObjects(Framework):
                 relation.link if relation.owns else None,
                 *entities.tables(relation.target if cascades or keyed else None),
             ]
-            add(frame, tables, "write", line)
+            self._relation_changes.append((tables, frame, line))
         if owner.origin not in (NEW, SENT) and not (relation and (relation.many or not relation.owns)):
             self._changes.append((owner, frame, line))
 
@@ -126,10 +127,14 @@ class JpaObjects(Framework):
 
     def _store_changes(self) -> None:
         """A transaction stores what it changes in the entities that it has loaded, with no call to `save`."""
-        if not self._changes:
+        if not self._changes and not self._relation_changes:
             return
-        java = (each for each in self.program.frames if each.module.source.language == "java")
-        within = walk((*filter(self._begins_transaction, java), *self.program.framework(Jpa).saving))
+        java = [each for each in self.program.frames if each.module.source.language == "java"]
+        saving = self.program.framework(Jpa).saving
+        within = walk((*filter(self._begins_transaction, java), *saving))
+        before_saving = walk(leading_to(java, saving.__contains__))
+        for changed, frame, line in self._relation_changes:
+            add(frame, changed if frame in within or frame in before_saving else (), "write", line)
         for owner, frame, line in self._changes:
             tables = self.entities.tables(owner.cls)
             nearby = (frame, *frame.calls, *(inner for each in frame.calls for inner in each.calls))

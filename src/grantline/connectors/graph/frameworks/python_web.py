@@ -5,10 +5,12 @@ from collections.abc import Iterator
 
 from grantline.connectors.graph.frameworks.findings import Access
 from grantline.connectors.graph.languages import facts as f
+from grantline.connectors.graph.languages.literals import METHOD
 from grantline.connectors.graph.resolver.framework import Framework
 from grantline.connectors.graph.resolver.program import Decorator, Program
 from grantline.connectors.graph.resolver.values import (
     BUILT_IN,
+    UNKNOWN,
     Arguments,
     Class,
     Frame,
@@ -47,7 +49,9 @@ def decorated(program: Program) -> Iterator[tuple[Function, list[Decorator]]]:
             yield Function([fact], scope), program.decorators(fact.decorators, scope)
 
 
-def wrapped(program: Program, function: Function, decorators: list[Decorator]) -> tuple[list[Frame], list[Frame]]:
+def wrapped(
+    program: Program, function: Function, decorators: list[Decorator], method: str
+) -> tuple[list[Frame], list[Frame]]:
     """A handler's frames, with what the project's own decorators pass to it; and the frames of those decorators."""
     outer: Value | None = function
     own: list[Frame] = []
@@ -68,13 +72,21 @@ def wrapped(program: Program, function: Function, decorators: list[Decorator]) -
     )
     for frame, caller in reached.items():
         if frame.function is function.fact and caller:
-            own.append(frame)
+            own.append(chosen := _for_method(program, function, frame, method))
             if not CHECKS_ACCESS.search(wrapping.get(id(caller.function), "auth")):
-                frame.facts += _fetching(caller, frame)
+                chosen.facts += _fetching(caller, frame)
     wrappers = [frame for frame in reached if frame.function is not function.fact]
     own += [frame for frame in wrappers if own and _VALIDATES.search(wrapping[id(frame.function)])]
     unreached = [frame for _, frame in around if not any(frame.function is each.function for each in wrappers)]
-    return own or [program.enter(function)], wrappers + unreached
+    return own or [_for_method(program, function, program.enter(function), method)], wrappers + unreached
+
+
+def _for_method(program: Program, function: Function, frame: Frame, method: str) -> Frame:
+    """Reads a handler again, without the branches that are for other methods."""
+    if METHOD not in function.fact.props or method == "ANY":
+        return frame
+    given = {name: value for name, value in frame.names.items() if value in frame.given} | {"": UNKNOWN}
+    return program.enter(function, Arguments([], given, frame, 0, {METHOD: method.upper()}), insist=True)
 
 
 def _fetching(wrapper: Frame, handler: Frame) -> list[Access]:

@@ -51,6 +51,7 @@ _STORES = frozenset(
 )
 _COLLECTS = frozenset(("append", "remove", "extend", "add", "clear", "pop", "discard"))
 _LEAVES_OUT = frozenset(("noload", "lazyload", "raiseload"))
+_MUTATES = frozenset(("append", "remove", "extend", "update", "pop", "clear"))
 _USES = _STATEMENTS | _JOINS | _FETCHES | _RUNS | _STORES | _COLLECTS
 _SESSION = re.compile(r"(?i)sess|^_?(?:db|database)$|^s$|Depends")
 
@@ -123,6 +124,8 @@ class SqlAlchemy(Framework):
         if is_column:
             add(frame, [table], "mention", line, frozenset([name]))
             return Opaque(name, cls, None, LIBRARY)
+        if models.has_column(cls, name) and not instances(classes.field(cls, name)):
+            return Opaque(name, of, None, BUILT_IN)
         return None
 
     def _load(self, relation: Relation, frame: Frame, line: int) -> None:
@@ -164,6 +167,8 @@ class SqlAlchemy(Framework):
         first, classes = site.arguments.get(0), self.program.classes
         if name == "listen":
             self._listeners.append((first, site.arguments.text(1) or "", site.arguments.get(2)))
+        elif name in _MUTATES and isinstance(receiver, Opaque) and (owner := self._column_of(receiver)):
+            self.change(owner, "update", frame, line, frozenset([receiver.name]))  # it holds a list or a mapping
         elif name == "where" and isinstance(receiver, Opaque) and receiver.name == "exists" and receiver.arguments:
             since = receiver.arguments.line
             add(
@@ -191,6 +196,10 @@ class SqlAlchemy(Framework):
         elif name in _USES:
             return self._use(name, site)
         return None
+
+    def _column_of(self, value: Opaque) -> Class | None:
+        owners = self.rows(value.of) if type(value.of) is Instance else []
+        return next((each for each in owners if self.models.has_column(each, value.name)), None)
 
     def _write(self, name: str, target: Value | None, site: Site) -> None:
         """By a statement, which the session's own cascades do not see."""

@@ -84,6 +84,11 @@ class Models:
         stated = self.table(classes.attribute(cls, "__table__")) or next(
             iter(texts(classes.attribute(cls, "__tablename__"))), None
         )
+        parent = next(filter(None, (self.table(body.cls) for body in classes.lineage(cls)[1:])), None)
+        written = [each.value for each in cls.fact.fields.values()]
+        has_key = any(isinstance(each, f.Call) and "primary_key" in each.keywords for each in written)
+        if parent and not has_key and "__mapper_args__" in cls.fact.fields:
+            return parent  # without a key of its own, it shares its parent's table
         if stated:
             return stated
         if computed := classes.methods(classes.instance(cls), "__tablename__"):
@@ -98,8 +103,7 @@ class Models:
             and (base.made_by("SQLAlchemy", "Alchemical") or "alchem" in base.library)
             for base in bases
         )
-        parents = (self.table(body.cls) for body in classes.lineage(cls)[1:])
-        return next(filter(None, parents), None) or (snake_case(cls.name) if by_flask else None)
+        return snake_case(cls.name) if by_flask and (has_key or not parent) else parent
 
     def _declarations_of(self, cls: Class) -> list[_Declaration]:
         classes, found = self._classes, []
@@ -116,6 +120,9 @@ class Models:
 
     def all(self) -> list[Class]:
         return [cls for cls in self._classes.all if cls.module.source.language == "python" and self.table(cls)]
+
+    def has_column(self, cls: Class, name: str) -> bool:
+        return any(each.name == name and "olumn" in each.kind for each in self._declarations(cls))
 
     def proxied(self, cls: Class, name: str) -> list[str]:
         """The two steps of an `association_proxy`."""

@@ -4,9 +4,9 @@ import re
 from collections import defaultdict
 
 from grantline.connectors.graph import frameworks, model
-from grantline.connectors.graph.frameworks.findings import Message, Page, Request, Route, Script, Table
+from grantline.connectors.graph.frameworks.findings import Message, Page, Request, Route, Script, Table, leading_to
 from grantline.connectors.graph.frameworks.requests import Forwarded, has_text
-from grantline.connectors.graph.indexing.chains import Chains, leading_to, place
+from grantline.connectors.graph.indexing.chains import Chains, place
 from grantline.connectors.graph.indexing.matching import match
 from grantline.connectors.graph.indexing.schema import Schema
 from grantline.connectors.graph.indexing.symbols import Symbols

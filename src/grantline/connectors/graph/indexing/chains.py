@@ -1,11 +1,11 @@
 """Follows each route down to its tables."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from grantline.connectors.graph import model
-from grantline.connectors.graph.frameworks.findings import Access, Around, Gap, Route, Statement, Table
+from grantline.connectors.graph.frameworks.findings import Access, Around, Gap, Route, Statement, Table, leading_to
 from grantline.connectors.graph.indexing.schema import Schema
 from grantline.connectors.graph.indexing.symbols import Symbols
 from grantline.connectors.graph.resolver.values import Frame, Module, walk
@@ -44,21 +44,6 @@ class _Local(NamedTuple):
 
 def place(module: Module, line: int) -> str:
     return f"{module.path}:{line}"
-
-
-def leading_to(frames: list[Frame], wanted: Callable[[Frame], bool]) -> set[Frame]:
-    """Those from which a wanted one can be reached."""
-    callers: dict[Frame, list[Frame]] = defaultdict(list)
-    for frame in frames:
-        for callee in (*frame.calls, *(each.frame for each in frame.facts if type(each) is Around)):
-            callers[callee].append(frame)
-    found = set(waiting := list(filter(wanted, frames)))
-    while waiting:
-        for caller in callers[waiting.pop()]:
-            if caller not in found:
-                found.add(caller)
-                waiting.append(caller)
-    return found
 
 
 class Chains:

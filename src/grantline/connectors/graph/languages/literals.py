@@ -6,6 +6,8 @@ Only what is written counts. A value that the resolver worked out may be just on
 from grantline.connectors.graph.languages import facts as f
 
 ABSENT, PREFIX = "undefined", "$literal "
+METHOD = PREFIX + "request.method"
+"""Where a handler's frame keeps the method that it is read for."""
 FALSY = [ABSENT, "false", "'"]
 _INJECTED = ("value", "checked", "className", "style", "children")  # a parent, such as a form, may add these
 

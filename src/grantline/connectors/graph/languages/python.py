@@ -4,6 +4,7 @@ from tree_sitter import Node
 
 from grantline.connectors.graph.languages import facts as f
 from grantline.connectors.graph.languages.facts import NOTHING, Expr
+from grantline.connectors.graph.languages.literals import METHOD
 from grantline.connectors.graph.languages.reader import (
     Reader,
     block,
@@ -21,6 +22,8 @@ _PLACEHOLDERS = ("pass", "...", "raise NotImplementedError")
 
 class Python(Reader):
     language = "python"
+    _asks_method = False
+    """Whether the function being read branches on the request's method."""
 
     def _maybe(self, node: Node) -> Expr:
         return f.When(NOTHING, [], self.branch(node), NOTHING)
@@ -171,10 +174,17 @@ class Python(Reader):
         if condition.type == "comparison_operator" and [each.type for each in parts] == ["identifier", "none"]:
             test = f.Test("is None", [self.read(parts[0])])
             return test if text(condition.child(1)) in ("is", "==") else f.Test("not", [test])
-        if condition.type == "comparison_operator" and len(parts) == 2 and parts[0].type == "identifier":
+        if condition.type == "call" and text(parts[0]).endswith(".validate_on_submit"):
+            self._asks_method = True
+            submitted = f.Test("not", [f.Test("==", [f.Name(METHOD), f.Text("GET")])])
+            return f.Test("and", [submitted, self.read(condition)])
+        is_method = len(parts) == 2 and text(parts[0]).endswith("request.method")
+        if condition.type == "comparison_operator" and len(parts) == 2 and (is_method or parts[0].type == "identifier"):
             operator = " ".join(text(each) for each in condition.children_by_field_name("operators"))
             if operator in ("==", "in", "!=", "not in"):
-                test = f.Test(operator.removeprefix("not ").replace("!", "="), self.each(condition))
+                subject = f.Name(METHOD) if is_method else self.read(parts[0])
+                self._asks_method |= is_method
+                test = f.Test(operator.removeprefix("not ").replace("!", "="), [subject, self.read(parts[1])])
                 return test if operator in ("==", "in") else f.Test("not", [test])
         return self.read(condition)
 
@@ -256,10 +266,12 @@ class Python(Reader):
         return f.Function("", line(node), end(node), self._parameters(node), body)
 
     def on_function_definition(self, node: Node) -> Expr:
+        outer, self._asks_method = self._asks_method, False
         body = self.function_body(node.child_by_field_name("body"))
+        props, self._asks_method = {METHOD: ""} if self._asks_method else {}, outer
         name = text(node.child_by_field_name("name"))
         returns = self.optional(node, "return_type")
-        return f.Bind(name, f.Function(name, line(node), end(node), self._parameters(node), body, returns))
+        return f.Bind(name, f.Function(name, line(node), end(node), self._parameters(node), body, returns, props=props))
 
     def on_decorated_definition(self, node: Node) -> Expr:
         found = self.field(node, "definition")

@@ -59,4 +59,6 @@ def _constant(written: f.Expr, value: Value) -> str | None:
 
 def _fixed(written: f.Expr, frame: Frame) -> Value | None:
     """The text that a caller wrote for a parameter."""
-    return frame.names.get(literals.variable(written.id)) if type(written) is f.Name else None
+    if type(written) is not f.Name:
+        return None
+    return frame.names.get(written.id if written.id == literals.METHOD else literals.variable(written.id))

@@ -131,7 +131,7 @@ class Readings:
         fact = function.fact
         history = self._histories[id(fact)]
         is_trial = arguments and arguments.frame.module.test and not function.scope.module.test  # no route's concern
-        given = bound(fact, arguments) if arguments and fact.parameters and not is_trial else {}
+        given = bound(fact, arguments) if arguments and (fact.parameters or fact.props) and not is_trial else {}
         keys = tuple((name, found) for name, value in given.items() if (found := key(value)) is not None)
         place = (function.scope, function.this)
         if frame := history.frames.get((place, keys)):

@@ -23,7 +23,7 @@ import psutil
 import uvloop
 
 from bench.load import LEGACY, MODERN, Connection, connect
-from bench.servers import ECHO, _free_port
+from bench.servers import ECHO, free_port
 
 ROUNDS, CONNECTIONS, CALLS_PER_CONNECTION = 10, 32, 250
 CROWD, CROWD_SECONDS = 1000, 10
@@ -172,11 +172,11 @@ def main(calls: int) -> bool:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory()))
         os.environ["GRANTLINE_STATE_DIR"] = str(folder / "state")
-        stack.enter_context(running([*ECHO, str(echo_port := _free_port())], echo_port))
+        stack.enter_context(running([*ECHO, str(echo_port := free_port())], echo_port))
         command = [sys.executable, "-m", "grantline", "--config", str(make_project(folder, echo_port))]
         subprocess.run([*command, "pin", "--yes"], check=True, stdout=subprocess.DEVNULL)
         token = json.loads(subprocess.check_output([*command, "lease", "issue", "--json"]))["token"]
-        gateway = stack.enter_context(running([*command, "serve", "--port", str(port := _free_port())], port))
+        gateway = stack.enter_context(running([*command, "serve", "--port", str(port := free_port())], port))
         is_flat = uvloop.run(endure(gateway, port, token, calls))
         return uvloop.run(crowd(port, token, iter(range(calls, 2**53)))) and is_flat
 

@@ -27,7 +27,7 @@ import msgspec
 
 import grantline
 from bench.load import LEGACY
-from bench.servers import MEASURED_CORE, _free_port
+from bench.servers import MEASURED_CORE, free_port
 
 ROUNDS = 7
 GRANTED = 'access = "both", allow = ["read"]'
@@ -194,7 +194,7 @@ def over_http(config: Path, *, rest: bool) -> Iterator[Ask]:
     with started(config, "lease", "issue", "--json") as issuing:
         headers = {"authorization": f"Bearer {json.load(issuing.stdout)['token']}", "content-type": "application/json"}
     headers |= {"accept": "application/json, text/event-stream", "mcp-protocol-version": LEGACY}
-    port = _free_port()
+    port = free_port()
     with started(config, "serve", "--port", str(port)) as server:
         assert listens(server, port)
         connection = http.client.HTTPConnection("127.0.0.1", port)

@@ -52,7 +52,7 @@ def peer_program(peer: str, program: str) -> str:
 class Lab:
     def __init__(self, folder: Path, stack: ExitStack) -> None:
         self._folder, self._stack = folder, stack
-        port = _free_port()
+        port = free_port()
         self.echo = Server("direct", self._start([*ECHO, str(port)], port), port, MODERN, "echo")
         self._upstream = f"http://127.0.0.1:{port}/mcp"
         self._database = folder / "orders.db"
@@ -76,19 +76,19 @@ class Lab:
         return self._grantline(f'kind = "mcp"\ncommand = {command}\ntools = {{ "*" = "R0" }}', LEGACY, "")
 
     def fastmcp(self) -> Server:
-        port = _free_port()
+        port = free_port()
         command = [peer_program("fastmcp", "python"), str(HERE / "fastmcp_proxy.py"), self._upstream, str(port)]
         quiet = {"FASTMCP_CHECK_FOR_UPDATES": "off", "FASTMCP_TELEMETRY_MODE": "off", "FASTMCP_LOG_LEVEL": "ERROR"}
         return Server("FastMCP", self._start(command, port, quiet), port, MODERN, "echo")
 
     def mcp_proxy(self) -> Server:
-        port = _free_port()
+        port = free_port()
         options = ["--host", "127.0.0.1", "--port", str(port), "--log-level", "ERROR"]
         process = self._start([peer_program("mcp-proxy", "mcp-proxy"), *options, "--", *ECHO], port)
         return Server("mcp-proxy", process, port, LEGACY, "echo")
 
     def toolbox(self, tools: int = 1) -> Server:
-        port = _free_port()
+        port = free_port()
         parameters = [{"name": "id", "type": "integer", "description": "The id."}]
         tool = {"kind": "sqlite-sql", "source": "db", "description": "Finds an order.", "statement": QUERY}
         settings = {
@@ -104,7 +104,7 @@ class Lab:
         return Server("MCP Toolbox", process, port, LEGACY, "order_0")
 
     def _grantline(self, resource: str, era: str, tool: str) -> Server:
-        port = _free_port()
+        port = free_port()
         (folder := self._folder / str(port)).mkdir()
         config = f'project = "bench"\n[resources.up]\naccess = "tool"\nallow = ["read"]\n{resource}\n'
         (folder / "grantline.toml").write_text(config)
@@ -145,6 +145,6 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
         process.wait()
 
 
-def _free_port() -> int:
+def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return int(probe.getsockname()[1])

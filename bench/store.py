@@ -51,7 +51,7 @@ def cpu_seconds(process: psutil.Process, *, children: bool = False) -> float:
 
 class Replica:
     def __init__(self, project: engines.OnSqlite, stack: ExitStack) -> None:
-        self.project, self.port = project, servers._free_port()
+        self.project, self.port = project, servers.free_port()
         self._environment = os.environ | {"GRANTLINE_STATE_DIR": str(project.state)}
         project.configure(RESOURCE).json("pin", "--yes", env=self._environment)
         self.tokens = {

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 import pytest
 
 from grantline.connectors.logs.stamps import iso
-from tests.support.servers import _free_port, _programs, _workplace
+from tests.support.servers import find_programs, free_port, workplace
 
 
 class RealOpenSearch:
@@ -41,11 +41,11 @@ class RealOpenSearch:
 
 @contextmanager
 def opensearch():
-    programs = _programs("GRANTLINE_TEST_OPENSEARCH_BIN", ["opensearch"], "/usr/share/opensearch/bin", "opensearch")
-    home, port = (programs / "opensearch").resolve().parents[1], _free_port()
+    programs = find_programs("GRANTLINE_TEST_OPENSEARCH_BIN", ["opensearch"], "/usr/share/opensearch/bin", "opensearch")
+    home, port = (programs / "opensearch").resolve().parents[1], free_port()
     with suppress(OSError):
         (home / "plugins").mkdir()  # conda-forge's build lacks it
-    with _workplace() as (folder, account):
+    with workplace() as (folder, account):
         shutil.copytree(home / "config", folder / "config", ignore=shutil.ignore_patterns("*.keystore"))
         (folder / "config").chmod(0o777)
         options = folder / "config" / "jvm.options"
@@ -55,7 +55,7 @@ def opensearch():
         if (java := programs.parent / "lib" / "jvm").exists():
             environment["OPENSEARCH_JAVA_HOME"] = str(java)
         settings = ["discovery.type=single-node", "network.host=127.0.0.1", f"http.port={port}"]
-        settings += [f"transport.port={_free_port()}", f"path.data={folder}/data", f"path.logs={folder}/logs"]
+        settings += [f"transport.port={free_port()}", f"path.data={folder}/data", f"path.logs={folder}/logs"]
         settings += ["cluster.routing.allocation.disk.threshold_enabled=false"]
         command = [home / "bin" / "opensearch", *(f"-E{setting}" for setting in settings)]
         with (folder / "output").open("w") as output:

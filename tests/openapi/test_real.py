@@ -37,14 +37,14 @@ ENABLED = false
 
 @pytest.fixture
 def gitea():
-    program = servers._programs("GRANTLINE_TEST_GITEA_BIN", ["gitea"], "/usr/local/bin", "gitea") / "gitea"
-    with servers._workplace() as (folder, account):
-        port = servers._free_port()
+    program = servers.find_programs("GRANTLINE_TEST_GITEA_BIN", ["gitea"], "/usr/local/bin", "gitea") / "gitea"
+    with servers.workplace() as (folder, account):
+        port = servers.free_port()
         account["env"] = {"PATH": f"{program.parent}:{os.defpath}", "HOME": str(folder), "USER": "nobody"}
         (folder / "app.ini").write_text(_SETTINGS.format(port=port))
         (folder / "app.ini").chmod(0o666)
         command = [program, "--work-path", folder, "--config", folder / "app.ini"]
-        servers._prepare([*command, "migrate"], account)
+        servers.prepare([*command, "migrate"], account)
         user = "admin user create --username shop --random-password --email shop@example.com --access-token"
         made = subprocess.run(
             [*command, *user.split(), "--must-change-password=false"], capture_output=True, check=True, **account

@@ -16,7 +16,7 @@ from tests.operations.harness import MCP, bearer, documented
 from tests.support import upstream
 from tests.support.inside import inside
 from tests.support.probe import calls, journal, probe
-from tests.support.servers import _free_port, _programs, _workplace
+from tests.support.servers import find_programs, free_port, workplace
 from tests.support.surfaces import ERAS, mcp_over_http
 from tests.writes.test_callbacks import CALLBACK, EVENT, SECRET, signed
 
@@ -25,14 +25,14 @@ IDENTITY = '[identity]\nissuer = "http://127.0.0.1:1"\naudience = "grantline"\n'
 
 @asynccontextmanager
 async def behind_nginx(project, toml, prefix):
-    program = _programs("GRANTLINE_TEST_NGINX_BIN", ["nginx"], "/usr/sbin", "nginx") / "nginx"
-    port = _free_port()
+    program = find_programs("GRANTLINE_TEST_NGINX_BIN", ["nginx"], "/usr/sbin", "nginx") / "nginx"
+    port = free_port()
     public = f"http://127.0.0.1:{port}{prefix}"
     async with inside(project, f'{toml}[http]\npublic_url = "{public}"') as gateway, gateway.http() as url:
         (site,) = documented("nginx")
         site = re.sub(r" *ssl_.*\n", "", site).replace("443 ssl", f"127.0.0.1:{port}")
         site = site.replace("127.0.0.1:8750", url.removeprefix("http://")).replace("/grantline/ ", f"{prefix}/ ")
-        with _workplace() as (folder, account):
+        with workplace() as (folder, account):
             kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
             own = "access_log off; " + "".join(f"{kind}_temp_path {folder}/{kind}; " for kind in kinds)
             (folder / "nginx.conf").write_text(f"daemon off; pid {folder}/pid; events {{}} http {{ {own}{site} }}")

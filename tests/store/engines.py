@@ -27,7 +27,7 @@ def only(engine):
 class Cluster:
     def __init__(self, programs, folder, account, options):
         self.programs, self.account = programs, account
-        self.server = servers.Server("postgresql", servers._free_port(), "postgres", folder)
+        self.server = servers.Server("postgresql", servers.free_port(), "postgres", folder)
         self.port, self.data, self._running = self.server.port, folder / "data", ExitStack()
         self._command = [programs / "postgres", "-D", self.data, "-h", "127.0.0.1", "-p", self.port, "-k", "", *options]
 
@@ -55,11 +55,13 @@ class Cluster:
 
 @contextmanager
 def cluster(*options):
-    programs = servers._programs("GRANTLINE_TEST_POSTGRES_BIN", ["postgres"], "/usr/lib/postgresql/*/bin", "postgresql")
-    with servers._workplace() as (folder, account):
+    programs = servers.find_programs(
+        "GRANTLINE_TEST_POSTGRES_BIN", ["postgres"], "/usr/lib/postgresql/*/bin", "postgresql"
+    )
+    with servers.workplace() as (folder, account):
         (folder / "password").write_text(servers.ADMIN_PASSWORD)
         create = [programs / "initdb", "-D", folder / "data", "-U", "postgres", "--pwfile", folder / "password"]
-        servers._prepare([*create, "-A", "md5", "-E", "UTF8", "--locale=C", "--no-sync"], account)
+        servers.prepare([*create, "-A", "md5", "-E", "UTF8", "--locale=C", "--no-sync"], account)
         made = Cluster(programs, folder, account, options)
         made.start()
         try:

@@ -62,12 +62,12 @@ class Server:
 
 @contextmanager
 def postgres():
-    programs = _programs("GRANTLINE_TEST_POSTGRES_BIN", ["postgres"], "/usr/lib/postgresql/*/bin", "postgresql")
-    with _workplace() as (folder, account):
+    programs = find_programs("GRANTLINE_TEST_POSTGRES_BIN", ["postgres"], "/usr/lib/postgresql/*/bin", "postgresql")
+    with workplace() as (folder, account):
         (folder / "password").write_text(ADMIN_PASSWORD)
         create = [programs / "initdb", "-D", folder / "data", "-U", "postgres", "--pwfile", folder / "password"]
-        _prepare([*create, "-A", "scram-sha-256", "-E", "UTF8", "--locale=C", "--no-sync"], account)
-        server = Server("postgresql", _free_port(), "postgres", folder)
+        prepare([*create, "-A", "scram-sha-256", "-E", "UTF8", "--locale=C", "--no-sync"], account)
+        server = Server("postgresql", free_port(), "postgres", folder)
         command = [programs / "postgres", "-D", folder / "data", "-h", "127.0.0.1", "-p", server.port, "-k", folder]
         tls = _certificate(folder, account)
         command += ["-l", f"--ssl_cert_file={tls.certificate}", f"--ssl_key_file={tls.key}"]
@@ -77,22 +77,22 @@ def postgres():
 
 @contextmanager
 def mysql():
-    programs = _programs("GRANTLINE_TEST_MYSQL_BIN", ["mariadbd", "mysqld"], "/usr/sbin", "mysql-server")
-    with _workplace() as (folder, account):
+    programs = find_programs("GRANTLINE_TEST_MYSQL_BIN", ["mariadbd", "mysqld"], "/usr/sbin", "mysql-server")
+    with workplace() as (folder, account):
         options = ["--no-defaults", f"--datadir={folder}/data", f"--tmpdir={folder}", "--innodb-buffer-pool-size=32M"]
         if (programs / "mariadbd").exists():
             installer = shutil.which("mariadb-install-db", path=f"{programs}:{programs.parent}/bin")
             options.append("--innodb-log-file-size=8M")
-            _prepare([installer, *options, "--auth-root-authentication-method=normal", "--skip-test-db"], account)
+            prepare([installer, *options, "--auth-root-authentication-method=normal", "--skip-test-db"], account)
             command = [programs / "mariadbd", *options]
         else:
-            _prepare([programs / "mysqld", *options, "--initialize-insecure"], account)
+            prepare([programs / "mysqld", *options, "--initialize-insecure"], account)
             command = [programs / "mysqld", *options, "--mysqlx=OFF", "--skip-log-bin"]
         (folder / "init.sql").write_text(
             f"CREATE USER admin@'%' IDENTIFIED BY '{ADMIN_PASSWORD}';\n"
             "GRANT ALL ON *.* TO admin@'%' WITH GRANT OPTION;\n"
         )
-        server = Server("mysql", _free_port(), "admin", folder)
+        server = Server("mysql", free_port(), "admin", folder)
         command += ["--bind-address=127.0.0.1", f"--port={server.port}", f"--socket={folder}/mysql.sock"]
         command += [f"--init-file={folder}/init.sql", "--skip-name-resolve", "--character-set-server=utf8mb4"]
         command += ["--innodb-flush-log-at-trx-commit=0", "--innodb-flush-method=nosync", "--secure-file-priv="]
@@ -102,7 +102,7 @@ def mysql():
             yield server
 
 
-def _programs(variable, names, usual_folders, package) -> Path:
+def find_programs(variable, names, usual_folders, package) -> Path:
     if folder := os.environ.get(variable):
         return Path(folder)
     path = os.pathsep.join([os.environ.get("PATH", ""), *sorted(glob.glob(usual_folders), reverse=True)])
@@ -112,7 +112,7 @@ def _programs(variable, names, usual_folders, package) -> Path:
 
 
 @contextmanager
-def _workplace():
+def workplace():
     """A folder with a path short enough for a Unix socket, and the account to run as: the servers refuse root."""
     with tempfile.TemporaryDirectory(prefix="grantline-db-") as folder:
         account = {"cwd": folder}
@@ -123,7 +123,7 @@ def _workplace():
         yield Path(folder), account
 
 
-def _prepare(command, account):
+def prepare(command, account):
     run_or_skip(*command, **account)
 
 
@@ -136,7 +136,7 @@ def _certificate(folder, account) -> Authority:
     return authority
 
 
-def _free_port() -> int:
+def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
 

@@ -1,6 +1,5 @@
 """Fills one page with items, cutting a long text where the next page can take it up."""
 
-import re
 from collections import Counter
 from collections.abc import Callable
 from typing import Any
@@ -12,9 +11,7 @@ from grantline.contract.errors import CallError
 from grantline.contract.result import Item, Redaction
 from grantline.contract.times import timestamp
 from grantline.guards.paths import shown
-from grantline.guards.redaction import MASK_PREFIX
-
-_MASK = re.compile(re.escape(MASK_PREFIX) + r"(\w{1,30})\]")
+from grantline.guards.redaction import MASK
 
 
 def when(epoch: float | None) -> str | None:
@@ -30,7 +27,7 @@ def changed(path: str) -> CallError:
 
 
 def _before_cut_mask(text: str, piece: str) -> str:
-    mask = _MASK.match(text, piece.rfind("["))
+    mask = MASK.match(text, piece.rfind("["))
     return piece[: mask.start()] if mask and mask.start() and mask.end() > len(piece) else piece
 
 
@@ -75,7 +72,7 @@ class Page:
     def report_masks(self, field: str) -> None:
         """Says what is masked in a field of the item just added, whose text was redacted before it was cut."""
         place = f"items.{len(self.items) - 1}.fields.{field}"
-        for kind, count in Counter(_MASK.findall(self.items[-1].fields[field])).items():
+        for kind, count in Counter(MASK.findall(self.items[-1].fields[field])).items():
             self._redactions.append(Redaction(place, kind, count))
             self._room -= len(encode(self._redactions[-1])) + len(",")
 

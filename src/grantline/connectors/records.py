@@ -5,7 +5,7 @@ from typing import Any
 
 from grantline.connectors.vendor.times import utc
 from grantline.contract import schemas
-from grantline.contract.errors import CallError
+from grantline.contract.errors import changed_between_pages
 from grantline.contract.result import Item
 
 Mark = tuple[int, str]
@@ -49,7 +49,7 @@ def window(items: Sequence[Item], after: Mark | None, limit: int) -> tuple[list[
     """One page of an answer that comes whole each time, and the mark of the next."""
     start, sent = after or (0, None)
     if sent and sent != ids_of(items[:start]):
-        raise CallError("conflict", "The source has changed since the previous page. Start again without a cursor.")
+        raise changed_between_pages()
     end = start + limit
     return list(items[start:end]), (end, ids_of(items[:end])) if end < len(items) else None
 

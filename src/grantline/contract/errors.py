@@ -52,3 +52,7 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     spellings = {name.lower(): name for name in known}
     close = get_close_matches(word[:200].lower(), spellings, n=1)
     return f" Did you mean `{spellings[close[0]]}`?" if close else ""
+
+
+def changed_between_pages() -> CallError:
+    return CallError("conflict", "The source has changed since the previous page. Start again without a cursor.")

@@ -13,7 +13,7 @@ from grantline.config.project import ProjectSettings
 from grantline.connectors.api import Found
 from grantline.contract import schemas
 from grantline.contract.capability import Capability
-from grantline.contract.errors import CallError
+from grantline.contract.errors import CallError, changed_between_pages
 from grantline.contract.result import Error, Item, Page, Redaction, Result, Source, Trust
 from grantline.contract.times import timestamp
 from grantline.gateway.cursors import Cursors, Place
@@ -119,7 +119,7 @@ def _unsent(items: list[Item], place: Place) -> list[Item]:
     if not place.skip:
         return items
     if _ids(items[: place.skip]) != place.sent:
-        raise CallError("conflict", "The source has changed since the previous page. Start again without a cursor.")
+        raise changed_between_pages()
     return items[place.skip :]
 
 

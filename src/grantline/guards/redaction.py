@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from grantline.guards.detection.scanner import Scanner
 
 MASK_PREFIX = "[REDACTED:"
+MASK = re.compile(re.escape(MASK_PREFIX) + r"(\w{1,30})\]")
 KINDS = ("secret", "email", "phone", "card", "national_id")
 _MAX_LABEL_LENGTH = 100
 _BASE64 = re.compile(r"[0-9A-Za-z+/\r\n]*+=*+\s*+")

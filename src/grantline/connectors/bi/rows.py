@@ -10,7 +10,7 @@ from grantline.connectors.api import Call, Found
 from grantline.connectors.bi.capabilities import RowsFields
 from grantline.connectors.bi.objects import Chart, Table
 from grantline.connectors.db.values import exact
-from grantline.connectors.vendor.paging import changed_between_pages
+from grantline.contract.errors import changed_between_pages
 
 _MASK_BYTES = 1024  # kept free, since the road's masks may be longer than what they hide
 

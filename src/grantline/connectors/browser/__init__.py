@@ -91,6 +91,7 @@ connector = Connector(
     version="1",
     settings=BrowserSettings,
     open=_open,
+    imports=lambda settings: [f"{__name__}.capture", f"{__name__}.recordings"],
     offers=_offers,
     check=_check,
     files=_files,

@@ -56,6 +56,7 @@ git = Connector(
     version="1",
     settings=GitSettings,
     open=_open,
+    imports=lambda settings: [f"{__package__}.answers"],
     offers=lambda name, settings, pins: map(_offer, capabilities.ALL),
     check=_check,
     detect=_detect,

@@ -63,6 +63,7 @@ connector = Connector(
     version="1",
     settings=CodemapSettings,
     open=_open,
+    imports=lambda settings: [f"{__package__}.atlas", f"{__package__}.answers"],
     offers=lambda name, settings, pins: map(_offer, (*capabilities.GRAPH, *capabilities.LINK)),
     check=_check,
     uses=lambda settings: settings.repos,

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from grantline.config.settings import zone_named as zone_named
 from grantline.connectors.api import Call, Found, Offer
 from grantline.connectors.logs.capabilities import GET_CONTEXT, SEARCH, SUMMARIZE
 from grantline.contract.capability import Capability

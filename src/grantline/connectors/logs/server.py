@@ -2,8 +2,7 @@
 
 from typing import ClassVar, Literal, TypeVar
 
-from grantline.config.settings import BadSetting
-from grantline.connectors.logs.family import zone_named
+from grantline.config.settings import BadSetting, zone_named
 from grantline.connectors.vendor import Api, Request, Token, VendorSettings
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import urlsplit
 
-from grantline.config.settings import BadSetting, Positive, Reference, ResourceSettings
+from grantline.config.settings import BadSetting, Positive, Reference, ResourceSettings, check_url
 from grantline.connectors.grading import Rule, check_prefix
 from grantline.connectors.mcp.headers import HEADER_NAME
 from grantline.contract.capability import Risk
@@ -70,14 +70,8 @@ class McpSettings(ResourceSettings, frozen=True, kw_only=True):
                 raise BadSetting("env", f"{name!r} cannot be the name of a variable.")
 
     def _check_url(self, url: str) -> None:
-        try:
-            parts = urlsplit(url)
-            usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        except ValueError:
-            usable = False
-        if not usable:
-            raise BadSetting("url", 'must be the server\'s whole address, such as "https://example.com/mcp".')
-        if "@" in parts.netloc:
+        check_url("url", url)
+        if "@" in urlsplit(url).netloc:
             raise BadSetting("url", "must not hold a user or password. Use `credential` or `headers`.")
         for key in ("env", "cwd"):
             if getattr(self, key):

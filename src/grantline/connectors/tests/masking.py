@@ -9,7 +9,7 @@ from functools import lru_cache
 import re2
 
 from grantline.contract.result import Item, Redaction
-from grantline.guards.redaction import MASK_PREFIX, Redactor, Span, mask
+from grantline.guards.redaction import MASK, MASK_PREFIX, Redactor, Span, mask
 
 Range = tuple[int, int]
 
@@ -47,7 +47,6 @@ _RULES = tuple(
 # The rules are slow, and would hold up other threads on a long log, so RE2 picks out the lines that need them.
 _SUSPECT_LINE = re2.compile(rf"""(?i)[^\n]*(?:(?:{_NAME}|cookie)[\\"'\] \t]*[:：=]|{_TYPING}[( ]["'`])[^\n]*""")
 _PASSWORD_FIELD_VALUE = re.compile(r'type="password"[^\n]{0,300}\n[^\n]{0,40}unexpected value "([^\n]{1,4096})"')
-_MASK = re.compile(re.escape(MASK_PREFIX) + r"(\w{1,30})\]")
 
 
 @lru_cache(maxsize=4096)
@@ -112,5 +111,5 @@ def masks_in(items: list[Item]) -> list[Redaction]:
         for at, item in enumerate(items)
         for name, value in item.fields.items()
         if MASK_PREFIX in (text := str(value))
-        for kind, count in Counter(_MASK.findall(text)).items()
+        for kind, count in Counter(MASK.findall(text)).items()
     ]

@@ -81,6 +81,7 @@ connector = Connector(
     version="1",
     settings=ReportsSettings,
     open=_open,
+    imports=lambda settings: [f"{__package__}.answers"],
     offers=lambda name, settings, pins: map(_offer, capabilities.ALL),
     check=_check,
     files=_files,

@@ -5,11 +5,10 @@ from typing import Any
 import msgspec
 from mcp_types import SERVER_INFO_META_KEY
 
-from grantline.surfaces.mcp.sdk import Context, is_modern
+from grantline.surfaces.mcp.sdk import UNCACHED, Context, is_modern
 from grantline.version import __version__
 
 COMPLETE = {"resultType": "complete"}
-_UNCACHED = {"ttlMs": 0, "cacheScope": "private"}
 
 
 def success(value: object) -> dict[str, Any]:
@@ -24,7 +23,7 @@ def for_client(context: Context, result: dict[str, Any], server: str) -> dict[st
     if not is_modern(context):
         return result
     meta = result.get("_meta", {}) | {SERVER_INFO_META_KEY: {"name": server, "version": __version__}}
-    return result | COMPLETE | (_UNCACHED if context.method == "tools/list" else {}) | {"_meta": meta}
+    return result | COMPLETE | (UNCACHED if context.method == "tools/list" else {}) | {"_meta": meta}
 
 
 def _text(value: object) -> dict[str, str]:

@@ -8,6 +8,7 @@ from grantline.surfaces.console.drawing import laid_out
 from grantline.surfaces.console.visit import Visit
 
 _KINDS = ("page", "route", "table")
+_WIDE = {"limit": 50}  # a usual page is cut to suit an agent
 
 
 async def page(visit: Visit) -> Response:
@@ -20,6 +21,6 @@ async def page(visit: Visit) -> Response:
     table, _, column = name.partition(" ")
     given = {"table": table, "column": column.strip()} if kind == "table" else {"path": name}
     given |= {"resource": visit.asked("resource"), "cursor": visit.request.query_params.get("cursor", "")}
-    result = await visit.call(visit.subject, tool.id, {key: value for key, value in given.items() if value})
+    result = await visit.call(visit.subject, tool.id, {key: value for key, value in given.items() if value} | _WIDE)
     drawn = page_diagram(name, result.items) if kind == "page" else diagram(result.items)
     return visit.page("chains", **shown, result=result, drawing=laid_out(drawn), mermaid=mermaid(drawn))

@@ -14,7 +14,7 @@ from grantline.gateway.access import View
 from grantline.gateway.catalogue import Catalogue
 from grantline.gateway.service import Service
 from grantline.surfaces.mcp import tools
-from grantline.surfaces.mcp.sdk import REFUSED
+from grantline.surfaces.mcp.sdk import REFUSED, UNCACHED
 
 LISTS: dict[str, tuple[Primitive, str]] = {
     "prompts/list": ("prompt", "prompts"),
@@ -23,7 +23,6 @@ LISTS: dict[str, tuple[Primitive, str]] = {
 }
 
 _LEGACY_NO_RESOURCE = -32002
-_UNCACHED = {"ttlMs": 0, "cacheScope": "private"}
 
 
 @lru_cache(maxsize=4)
@@ -43,7 +42,7 @@ async def list_result(service: Service, view: View, method: str, *, modern: bool
             entries.append(entry | {"name": tool.name.removeprefix("prompt:")} if primitive == "prompt" else entry)
         return service.redactors.current().value(entries)
 
-    return {field: await view.remembered(method, build)} | (_UNCACHED | tools.stamped({}) if modern else {})
+    return {field: await view.remembered(method, build)} | (UNCACHED | tools.stamped({}) if modern else {})
 
 
 def call_of(catalogue: Catalogue, method: str, params: Mapping[str, Any]) -> dict[str, Any]:
@@ -75,8 +74,8 @@ def reply_to(method: str, params: Mapping[str, Any], result: Result, *, modern: 
             noun = "subscription" if method == "resources/subscribe" else noun
             raise MCPError(code, f"There is no such {noun}, or it is not granted to you.", data | {"code": "not_found"})
         raise MCPError(INVALID_PARAMS if error.code == "invalid_arguments" else REFUSED, error.message, data)
-    reply = {key: value for key, value in tools.passed_through(result).items() if key not in _UNCACHED}
-    return tools.stamped(reply | (_UNCACHED if method == "resources/read" else {})) if modern else reply
+    reply = {key: value for key, value in tools.passed_through(result).items() if key not in UNCACHED}
+    return tools.stamped(reply | (UNCACHED if method == "resources/read" else {})) if modern else reply
 
 
 @lru_cache(maxsize=4)

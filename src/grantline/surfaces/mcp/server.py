@@ -19,7 +19,7 @@ from grantline.surfaces.mcp import primitives, tools
 from grantline.surfaces.mcp.changes import Changes, require_few
 from grantline.surfaces.mcp.mailbox import Mailbox
 from grantline.surfaces.mcp.questions import NotAsked, Questions, is_answer
-from grantline.surfaces.mcp.sdk import Context, answer_with, is_modern, tool_server
+from grantline.surfaces.mcp.sdk import UNCACHED, Context, answer_with, is_modern, tool_server
 from grantline.surfaces.mcp.sessions import Sessions
 from grantline.surfaces.mcp.transport import Transport
 
@@ -30,7 +30,6 @@ _NEEDS = {
     "logging": {"logging"},
 }
 """A capability of the protocol is declared only if the catalogue has something for it."""
-_UNCACHED = {"ttlMs": 0, "cacheScope": "private"}
 
 
 class GatewayServer:
@@ -49,7 +48,7 @@ class GatewayServer:
         self.sdk = sdk = tool_server(self._list_tools, self._call, input_schema=input_schema)
         sdk.add_request_handler("subscriptions/listen", types.SubscriptionsListenRequestParams, self._listen)
         answers = {
-            method: (types.PaginatedRequestParams, {field: [], **_UNCACHED}, self._list)
+            method: (types.PaginatedRequestParams, {field: [], **UNCACHED}, self._list)
             for method, (_, field) in primitives.LISTS.items()
         }
         answer_with(
@@ -57,7 +56,7 @@ class GatewayServer:
             {
                 **answers,
                 "prompts/get": (types.GetPromptRequestParams, {"messages": []}, self._call),
-                "resources/read": (types.ReadResourceRequestParams, {"contents": [], **_UNCACHED}, self._call),
+                "resources/read": (types.ReadResourceRequestParams, {"contents": [], **UNCACHED}, self._call),
                 "completion/complete": (types.CompleteRequestParams, {"completion": {"values": []}}, self._call),
                 "resources/subscribe": (types.SubscribeRequestParams, {}, self._subscribe),
                 "resources/unsubscribe": (types.UnsubscribeRequestParams, {}, self._subscribe),

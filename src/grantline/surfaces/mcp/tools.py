@@ -12,6 +12,7 @@ from grantline.contract.invocation import Invocation, Progress, Surface
 from grantline.contract.result import Result
 from grantline.gateway.access import View
 from grantline.gateway.service import Service
+from grantline.surfaces.mcp.sdk import UNCACHED
 from grantline.version import __version__
 
 SERVER_INFO = {"name": "grantline", "version": __version__}
@@ -63,7 +64,7 @@ async def list_result(service: Service, view: View, *, modern: bool) -> Raw:
     def build() -> Raw:
         pairs = zip(view.listed(), service.capabilities(view), strict=True)
         tools = [_definition(tool.capability, listed, modern) for tool, listed in pairs]
-        extra = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private", "_meta": _STAMP} if modern else {}
+        extra = {"resultType": "complete", **UNCACHED, "_meta": _STAMP} if modern else {}
         return Raw(_encode({"tools": tools, **extra}))
 
     return await view.remembered(("tools/list", modern), build)

@@ -48,6 +48,7 @@ connector: Connector[LogFilesSettings, "LogFolder"] = Connector(
     version="1",
     settings=LogFilesSettings,
     open=_open,
+    imports=lambda settings: [f"{__name__}.folder", "grantline.connectors.logs.answers"],
     offers=lambda name, settings, pins: offers(lambda folder, call: folder),
     check=lambda folder, call: folder.check(call),
     files=_files,

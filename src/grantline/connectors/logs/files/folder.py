@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, TypeVar
 
+from grantline.config.settings import zone_named
 from grantline.connectors.api import Call, Context, Finding
 from grantline.connectors.logs.entries import Entry, Rest, Take, Wanted, no_entry
-from grantline.connectors.logs.family import zone_named
 from grantline.connectors.logs.files.content import Content, Reading
 from grantline.connectors.logs.files.gzipped import Damaged, Indexes
 from grantline.connectors.logs.files.merge import Merge

@@ -4,8 +4,7 @@ import glob
 from pathlib import Path
 from typing import ClassVar, Literal
 
-from grantline.config.settings import BadSetting, ResourceSettings, check_encoding
-from grantline.connectors.logs.family import zone_named
+from grantline.config.settings import BadSetting, ResourceSettings, check_encoding, zone_named
 from grantline.guards.paths import matcher
 
 _ROTATED = ("", ".[0-9]*", "-[0-9]*", ".gz", ".old")

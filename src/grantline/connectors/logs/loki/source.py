@@ -10,11 +10,11 @@ from urllib.parse import urlencode
 import msgspec
 from msgspec import Struct, field
 
+from grantline.config.settings import zone_named
 from grantline.connectors.api import Call
 from grantline.connectors.logs import batches, levels, lines
 from grantline.connectors.logs.batches import MAX_BATCH, Batch, Key, Row
 from grantline.connectors.logs.entries import Entry, Rest, Take, Wanted, in_json, no_entry, spellings
-from grantline.connectors.logs.family import zone_named
 from grantline.connectors.logs.loki import LABEL, Loki
 from grantline.connectors.logs.stamps import SECOND, Clock, iso
 from grantline.contract.errors import CallError

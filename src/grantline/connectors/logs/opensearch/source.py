@@ -6,11 +6,11 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from grantline.config.settings import zone_named
 from grantline.connectors.api import Call
 from grantline.connectors.logs import batches, levels, lines
 from grantline.connectors.logs.batches import Batch, Key, Row
 from grantline.connectors.logs.entries import MASKS, Entry, Rest, Take, Wanted, no_entry
-from grantline.connectors.logs.family import zone_named
 from grantline.connectors.logs.opensearch import OpenSearch
 from grantline.connectors.logs.stamps import Clock, iso
 from grantline.connectors.vendor import path

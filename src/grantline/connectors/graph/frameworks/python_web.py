@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from grantline.connectors.graph.frameworks.findings import Access
 from grantline.connectors.graph.languages import facts as f
@@ -75,7 +76,11 @@ def wrapped(
             own.append(chosen := _for_method(program, function, frame, method))
             if not CHECKS_ACCESS.search(wrapping.get(id(caller.function), "auth")):
                 chosen.facts += _fetching(caller, frame)
-    wrappers = [frame for frame in reached if frame.function is not function.fact]
+    wrappers = [
+        replace(frame, calls={callee: line for callee, line in frame.calls.items() if callee not in reached})
+        for frame in reached
+        if frame.function is not function.fact
+    ]
     own += [frame for frame in wrappers if own and _VALIDATES.search(wrapping[id(frame.function)])]
     unreached = [frame for _, frame in around if not any(frame.function is each.function for each in wrappers)]
     return own or [_for_method(program, function, program.enter(function), method)], wrappers + unreached

@@ -89,7 +89,9 @@ class FastApi(Framework):
             for each in decorators:
                 if isinstance(each.value, Opaque) and each.name.upper() in _VERBS:
                     for router in filter(self._is_router, options(each.value.of)):
-                        self._route(router, each.name, each.arguments, function, decorators)
+                        self.program.guarded(
+                            function.scope.module, self._route, router, each.name, each.arguments, function, decorators
+                        )
         for added in list(self._added):
             self._route(*added, [])
 

@@ -104,8 +104,11 @@ def leading_to(frames: list[Frame], wanted: Callable[[Frame], bool]) -> set[Fram
     """Those from which a wanted one can be reached."""
     callers: dict[Frame, list[Frame]] = defaultdict(list)
     for frame in frames:
-        for callee in (*frame.calls, *(each.frame for each in frame.facts if type(each) is Around)):
+        for callee in frame.calls:
             callers[callee].append(frame)
+        for fact in frame.facts:
+            if type(fact) is Around:
+                callers[fact.frame].append(frame)
     found = set(waiting := list(filter(wanted, frames)))
     while waiting:
         for caller in callers[waiting.pop()]:

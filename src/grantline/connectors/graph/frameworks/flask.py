@@ -141,7 +141,7 @@ class Flask(Framework):
                     self._added.append((each.value.of, Items(each.arguments.positional), cls, each.arguments))
         for router, paths, view, given in list(self._added):
             for method, function in self._handlers(view, [each.upper() for each in texts(given.get(None, "methods"))]):
-                self._route(router, method, texts(paths), function)
+                program.guarded(function.scope.module, self._route, router, method, texts(paths), function)
 
     def _handlers(self, view: Value | None, methods: list[str]) -> list[tuple[str, Function]]:
         view = view.of if isinstance(view, Opaque) and view.name == "as_view" else view

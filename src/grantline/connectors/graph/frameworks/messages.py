@@ -1,6 +1,7 @@
 """Statements that log or raise a text."""
 
 import re
+from functools import cache
 
 from grantline.connectors.graph.frameworks.findings import Message
 from grantline.connectors.graph.resolver.framework import Framework, Site
@@ -12,11 +13,14 @@ _WRITES = re.compile(
 )
 
 
+_writes = cache(_WRITES.fullmatch)
+
+
 class Messages(Framework):
     languages = ("python", "java", "script", "go")
 
     def called(self, site: Site, entered: list[Frame], result: Value) -> None:
-        if not _WRITES.fullmatch(site.name):
+        if not _writes(site.name):
             return
         given = [texts(entry(each, "message", "msg") or each) for each in site.arguments.all]
         found = next((each for each in given if each), [])

@@ -4,10 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
+from posixpath import commonprefix
 
 import yaml
 
-from grantline.connectors.graph.resolver.modules import closeness
 from grantline.connectors.graph.resolver.program import Program
 from grantline.connectors.graph.resolver.values import HOLE, Module
 
@@ -53,18 +53,20 @@ def _files(program: Program) -> list[tuple[Module, str, dict[str, str]]]:
     return found
 
 
-def _nearest(program: Program, near: Module) -> list[tuple[str, dict[str, str]]]:
+@cache
+def _nearest(program: Program, repo: str, root: str) -> list[tuple[str, dict[str, str]]]:
     """A module without settings is taken to be part of the application that has the most."""
     by_folder: dict[tuple[int, str], list[tuple[str, dict[str, str]]]] = defaultdict(list)
     for module, profile, values in _files(program):
-        by_folder[closeness(module, near), module.folder.removesuffix("/config")].append((profile, values))
+        shared = (module.repo == repo) + len(commonprefix([module.path.split("/"), root.split("/")]))
+        by_folder[shared, module.folder.removesuffix("/config")].append((profile, values))
     best = max(by_folder, key=lambda key: (key[0], sum(len(values) for _, values in by_folder[key])), default=None)
     return by_folder[best] if best else []
 
 
 def setting(program: Program, name: str, near: Module, depth: int = 3) -> str | None:
     """From the files nearest to a module: those of its active profile, or else the plain ones."""
-    ours = _nearest(program, near)
+    ours = _nearest(program, near.repo, "".join(near.folder.partition("src/main")[:2]))
     active = "".join(values.get("spring.profiles.active", "") for profile, values in ours if not profile)
     active = active if any(profile and profile in active for profile, _ in ours) else "dev local"
     chosen = [values for profile, values in ours if profile and profile in active]

@@ -61,7 +61,7 @@ def _naturally(path: str) -> str:
 
 
 def _requests(frame: Frame) -> list[Request]:
-    return [each for each in frame.facts if type(each) is Request] if not frame.module.test else []
+    return [each for each in frame.facts if type(each) is Request] if frame.facts and not frame.module.test else []
 
 
 def _is_client(frame: Frame) -> bool:
@@ -87,7 +87,7 @@ def _link_front_ends(
     found = [each for each in program.findings if isinstance(each, Page) and each.module in symbols.files]
     mounts = {(each.mounted_by, each.module) for each in found if each.mounted_by is not each.module}
     relevant = leading_to(program.frames, lambda frame: bool(_requests(frame)))
-    clients = {id(frame.function) for frame in filter(_is_client, program.frames)}
+    clients = {id(frame.function) for frame in program.frames if frame.given and _is_client(frame)}
     relevant = {frame for frame in relevant if id(frame.function) not in clients}
     pages: dict[Module, model.Page] = {}
     for each in found:

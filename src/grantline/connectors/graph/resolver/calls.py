@@ -9,6 +9,7 @@ from grantline.connectors.graph.resolver.readings import bound
 from grantline.connectors.graph.resolver.values import (
     Arguments,
     Class,
+    Either,
     Frame,
     Function,
     Instance,
@@ -37,13 +38,17 @@ class Calls:
     def call(self, site: Site) -> Value:
         """Adds its edges to the calling frame, and gives its result."""
         entered: list[Frame] = []
-        result = either([self.reach(callee, site, entered) for callee in options(site.callee)])
+        if type(site.callee) is Either:
+            result = either([self.reach(callee, site, entered) for callee in site.callee.options])
+        else:
+            result = self.reach(site.callee, site, entered)
         frame = site.frame
         for each in entered:
             frame.calls.setdefault(each, site.line)
         if entered and any(type(each) is Function for each in options(result)):  # as of `asyncHandler(handler)`
             result = either([*(each for each in site.arguments.all if type(each) is Function), result])
-        self._program.callbacks.hand_over(site)
+        if site.arguments.positional or site.arguments.keywords:
+            self._program.callbacks.hand_over(site)
         for framework in self._program.hooks(frame, "called"):
             framework.called(site, entered, result)
         return result
@@ -78,7 +83,7 @@ class Calls:
     def _construct(self, cls: Class, arguments: Arguments, entered: list[Frame]) -> Instance:
         instance = self._classes.instance(cls)
         constructors = self._classes.methods(instance, f.CONSTRUCTOR)
-        if cls.module.source.language in ("python", "script"):
+        if cls.module.source.language in ("python", "script") and not arguments.frame.module.test:
             if arguments.frame.function is None and self._classes.library_bases(cls):
                 instance = Instance(cls, [], arguments=arguments)
             elif constructors and (given := key(Items(arguments.all))) is not None:

@@ -39,6 +39,8 @@ def truth(program: "Program", condition: f.Expr, frame: Frame) -> bool | None:
 
 
 def fixed_texts(call: f.Call, given: Arguments) -> list[Value]:
+    if str not in map(type, given.all):
+        return []
     named = ((each, given.keywords.get(name)) for name, each in call.keywords.items())
     return [
         value

@@ -38,6 +38,7 @@ if TYPE_CHECKING:
 
 _MAX_VARIANTS, _PATIENCE, _MAX_NESTING = 4000, 6, 12
 _MANY_FUNCTIONS, _MAX_REPEATS = 150, 2000  # past both, a module is a bundled library, and is read coarsely
+_TELLING = (str, Record, Class, Instance, Either)
 _NONE = f.Name("None")
 _PLAIN = (f.Name("classmethod"), f.Name("staticmethod"))  # any other decorator may supply an argument
 
@@ -132,7 +133,7 @@ class Readings:
         history = self._histories[id(fact)]
         is_trial = arguments and arguments.frame.module.test and not function.scope.module.test  # no route's concern
         given = bound(fact, arguments) if arguments and (fact.parameters or fact.props) and not is_trial else {}
-        keys = tuple((name, found) for name, value in given.items() if (found := key(value)) is not None)
+        keys = tuple([(name, found) for name, value in given.items() if (found := key(value)) is not None])
         place = (function.scope, function.this)
         if frame := history.frames.get((place, keys)):
             return frame
@@ -150,9 +151,10 @@ class Readings:
         self._readings[module, bool(history.frames)] += 1
         scope = function.scope
         frame = history.frames[place, keys] = Frame(scope.module, scope, fact, this=function.this, running=True)
-        frame.names |= {name: value for name, value in given.items() if name.startswith(literals.PREFIX)}
-        frame.given = [given[name] for name, _ in keys if name not in frame.names]
-        frame.caller = arguments.frame if keys and arguments else None
+        if keys and arguments:
+            frame.names |= {name: value for name, value in given.items() if name.startswith(literals.PREFIX)}
+            frame.given = [given[name] for name, _ in keys if name not in frame.names]
+            frame.caller = arguments.frame
         nesting, self._nesting = self._nesting, self._nesting + 1 if keys else 0
         history.running += 1
         try:
@@ -160,8 +162,8 @@ class Readings:
         finally:
             history.running -= 1
             frame.running, self._nesting = False, nesting
-        shown = key(frame.result) if isinstance(frame.result, str | Record | Class | Instance | Either) else None
-        frame.behaviour = hash((*frame.facts, *(each.behaviour for each in frame.calls), shown))
+        shown = key(frame.result) if type(frame.result) in _TELLING else None
+        frame.behaviour = hash((*frame.facts, *[each.behaviour for each in frame.calls], shown))
         history.wasted += bool(keys) and frame.behaviour in history.behaviours
         history.behaviours.add(frame.behaviour)
         return frame

@@ -94,6 +94,8 @@ def list_method(items: Items, name: str, arguments: Arguments) -> Value | None:
 
 def library_function(callee: Opaque, arguments: Arguments) -> Value | None:
     """The few functions of the standard libraries that build text, lists and objects."""
+    if not arguments.positional and not arguments.keywords and callee.name not in _LISTING:
+        return None
     name, given, first = callee.name, arguments.positional, arguments.get(0)
     owner = callee.of.name if isinstance(callee.of, Opaque) else ""
     if name == "$default":

@@ -343,3 +343,15 @@ def test_a_projects_own_decorator_registers_routes():
             app.add_url_rule("/" + books.name + rule, view.__name__, view, **options)
     """
     assert list(Sample({"fast.py": fast, "shelf.py": flask}).routes) == ["POST /books/new", "PUT /roms/{id}"]
+
+
+def test_a_librarys_names_may_come_by_a_wildcard_and_a_prefix_by_a_default():
+    main = """
+        import os
+        from fastapi import FastAPI, APIRouter
+        from sqlalchemy import *
+        link, router = Table("link"), APIRouter(prefix=(os.environ.get("PREFIX") or "/api").lower())
+        @router.post("/a")
+        def a(db): db.execute(insert(link))
+    """
+    assert Sample({"main.py": main}).tables("POST /api/a") == "> link"

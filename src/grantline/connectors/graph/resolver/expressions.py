@@ -122,7 +122,7 @@ class Expressions:
         for framework in self._program.hooks(frame, "global_name"):
             if (found := framework.global_name(name.id, frame)) is not None:
                 return found
-        return FLAGS.get(name.id) or Opaque(name.id, library=BUILT_IN)
+        return FLAGS.get(name.id) or Opaque(name.id, library=self._program.names.library_of(name.id, frame.module))
 
     def _member(self, member: f.Member, frame: Frame) -> Value:
         return self._members.member(self.value(member.of, frame), member.name, frame, member.line)

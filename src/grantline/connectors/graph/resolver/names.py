@@ -1,9 +1,12 @@
 """What a name stands for: in a scope, in a module, or through an import."""
 
+import builtins
+import typing
 from typing import TYPE_CHECKING
 
 from grantline.connectors.graph.languages import facts as f
 from grantline.connectors.graph.resolver.values import (
+    BUILT_IN,
     Class,
     Frame,
     Instance,
@@ -14,6 +17,8 @@ from grantline.connectors.graph.resolver.values import (
 
 if TYPE_CHECKING:
     from grantline.connectors.graph.resolver.program import Program
+
+_BUILT_INS = frozenset(dir(builtins))
 
 
 class Names:
@@ -73,6 +78,13 @@ class Names:
             if found is not None:
                 return found
         return None
+
+    def library_of(self, name: str, module: Module) -> str:
+        """Of a name that the project does not define. In Python it may come from `from library import *`."""
+        if not module.source.wildcards or module.source.language != "python" or name in _BUILT_INS or name[0] == "$":
+            return BUILT_IN
+        outside = (each for each in module.source.wildcards if not self._modules.find(module, each))
+        return next((each for each in outside if (each == "typing") == (name in typing.__all__)), BUILT_IN)
 
     def java_name(self, path: str, importer: Module) -> Value | None:
         """A class, or a static member of one."""

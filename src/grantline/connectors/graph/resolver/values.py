@@ -204,7 +204,7 @@ def either(values: Iterable[Value | None]) -> Value:
                 known[each] = each
             elif each.holds:  # one query for the same rows stands for them all
                 known.setdefault((each.library, each.holds), each)
-            elif each.library and each.arguments:
+            elif (each.library and each.arguments) or type(each.of) is str:  # or a method of a text
                 known[each] = each
             elif vague is UNKNOWN and FLAGS.get(each.name) is not each:
                 vague = each

@@ -1,0 +1,67 @@
+"""What a project's SQL scripts declare: tables, delete cascades, and stored functions and procedures."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from grantline.connectors.graph.frameworks.findings import EVERY_COLUMN, Table, bare
+from grantline.connectors.graph.indexing.statements import Touch, by_keyword, touched
+
+_CREATE = re.compile(r"(?is)create\s+table\s+(?:if\s+not\s+exists\s+)?([^\s(]+)\s*\((.*?)\n\s*\)")
+_CONSTRAINTS = frozenset(("primary", "key", "unique", "index", "constraint", "foreign", "check", "fulltext"))
+_KEYS = re.compile(
+    r"(?i)(?:create|alter)\s+table\s+(?:if\s+(?:not\s+)?exists\s+|only\s+)*([^\s(]+)"
+    r"|references\s+([^\s(]+)[^,;]{0,200}?\bon\s+delete\s+(cascade|set)"
+)
+_ROUTINE = re.compile(
+    r"(?is)\bcreate\s+(?:or\s+replace\s+|definer\s*=\s*\S+\s+)?(?:function|procedure)\s+([^\s(]+)\s*\("
+    r"(.*?)(?=\b(?:create|alter|drop)\s+(?!temp)|\bdelimiter\b|\Z)"
+)
+_TEMPORARY = re.compile(r"(?i)(\w+)\s+as\s*\(|\bselect\b[^;]*?\binto\s+(\w+)")
+
+
+class Schema:
+    def __init__(self, scripts: list[str]) -> None:
+        """A later script's routine replaces an earlier one's. Within one, what follows the first undoes it."""
+        self.tables = [table for script in scripts for table in _tables(script)]
+        self._routines: dict[str, str] = {}
+        self._dependents: dict[str, dict[str, bool]] = defaultdict(dict)
+        for script in scripts:
+            self._routines |= {bare(name).lower(): body for name, body in reversed(_ROUTINE.findall(script))}
+            owner = ""
+            for table, target, rule in _KEYS.findall(script) if re.search(r"(?i)on\s+delete", script) else ():
+                owner = bare(table) or owner
+                if target:
+                    self._dependents[bare(target).lower()][owner] = rule.lower() == "cascade"
+
+    def touched(self, sql: str) -> tuple[list[Touch], str | None]:
+        """With the reason, if there may be more."""
+        found, gap = touched(sql)
+        if called := list(self._called(sql, set())):
+            gap = gap if found else None
+        if self._dependents and re.match(r"(?i)\s*delete\b", sql):
+            targets = (each.table for each in found if each.operation == "write")
+            called += [Touch(name, "write", EVERY_COLUMN) for each in targets for name in self._deleted(each, set())]
+        return found + called, gap
+
+    def _called(self, sql: str, seen: set[str]) -> Iterator[Touch]:
+        for name in re.findall(r"(\w+)[\"`]?\s*\(", sql.lower()) if self._routines else ():
+            if name in self._routines and name not in seen:
+                seen.add(name)
+                body = re.sub(r"--.*", "", self._routines[name])
+                local = {each.lower() for pair in _TEMPORARY.findall(body) for each in pair}
+                yield from (each for each in by_keyword(body) if each.table.lower() not in {*local, "lateral"})
+                yield from self._called(body, seen)
+
+    def _deleted(self, table: str, seen: set[str]) -> Iterator[str]:
+        for other, cascades in self._dependents.get(table.lower(), {}).items():
+            yield other
+            if cascades and other not in seen:
+                seen.add(other)
+                yield from self._deleted(other, seen)
+
+
+def _tables(script: str) -> Iterator[Table]:
+    for name, body in _CREATE.findall(script):
+        columns = re.findall(r"(?m)^\s*[`\"\[]?(\w+)", body)
+        yield Table(bare(name), frozenset(each for each in columns if each.lower() not in _CONSTRAINTS))

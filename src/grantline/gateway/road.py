@@ -16,7 +16,7 @@ from grantline.gateway.recording import Recorder
 from grantline.gateway.relay import relay_for
 from grantline.gateway.strangers import Strangers
 from grantline.gateway.trip import Granted, Trip
-from grantline.gateway.validation import read_arguments
+from grantline.gateway.validation import arguments_of
 from grantline.gateway.watching import Watch
 from grantline.guards.limits import Gate
 from grantline.policy.evaluator import Caller
@@ -43,7 +43,7 @@ class Road:
             # Admit.
             caller = trip.caller = await identify()
             async with self.gate.turn(caller.lease.id):
-                arguments = trip.arguments = read_arguments(invocation.arguments, invocation.request_bytes)
+                arguments = trip.arguments = await arguments_of(invocation)
                 # Resolve, among what this caller may see.
                 view = self._views(caller.standing(invocation.surface))
                 arguments = trip.arguments = view.unwrapped(invocation, arguments)
@@ -80,7 +80,7 @@ class Road:
 
     async def conclude(self, invocation: Invocation, identify: Identify, action_id: str) -> Result:
         """Answers a call whose action was decided while its client waited."""
-        trip = Trip(invocation, caller=await identify(), arguments=read_arguments(invocation.arguments))
+        trip = Trip(invocation, caller=await identify(), arguments=await arguments_of(invocation))
         action = await self._store.actions.get(action_id)
         assert action and trip.caller and trip.arguments is not None
         view = self._views(trip.caller.standing(invocation.surface))

@@ -18,12 +18,11 @@ from grantline.contract.result import Error, Item, Page, Redaction, Result, Sour
 from grantline.contract.times import timestamp
 from grantline.gateway.cursors import Cursors, Place
 from grantline.gateway.trip import Granted
-from grantline.guards.limits import MAX_RELAYED_BYTES
+from grantline.guards.limits import MAX_RELAYED_BYTES, THREAD_BYTES
 from grantline.guards.redaction import Redactor
 
 ENVELOPE_BYTES = 2048
 """Kept free in each page for all that is not an item."""
-_THREAD_BYTES = 128 << 10  # above this, redacting on the event loop would hold up other calls
 _MAX_NOTES = 5
 _NOTE_LENGTH = 300
 _WHOLE, _LOW, _RESTRICTED = Page(), Trust(), Trust("potentially_sensitive")
@@ -106,7 +105,7 @@ async def _clean(
     if hidden := call.decision.hidden_fields:
         items = [without(item, hidden) for item in items]
     encoded = _encode(items)
-    if len(encoded) > _THREAD_BYTES:
+    if len(encoded) > THREAD_BYTES:
         return await asyncio.to_thread(_redact, items, encoded, masks, redactor)
     return _redact(items, encoded, masks, redactor)
 

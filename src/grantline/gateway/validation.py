@@ -1,5 +1,6 @@
 """Turns what a caller sent into the one value that policy, the ledger and the source all see."""
 
+import asyncio
 from typing import Any
 
 import jsonschema_rs
@@ -7,9 +8,17 @@ import msgspec
 
 from grantline.contract.capability import Capability
 from grantline.contract.errors import CallError, did_you_mean
-from grantline.guards.limits import MAX_ARGUMENT_BYTES, check_depth, too_deep, too_large
+from grantline.contract.invocation import Invocation
+from grantline.guards.limits import MAX_ARGUMENT_BYTES, THREAD_BYTES, check_depth, too_deep, too_large
 
 _MAX_PROBLEMS = 3
+
+
+async def arguments_of(invocation: Invocation) -> dict[str, Any]:
+    sent, size = invocation.arguments, invocation.request_bytes
+    if (len(sent) if isinstance(sent, bytes) else size or 0) > THREAD_BYTES:
+        return await asyncio.to_thread(read_arguments, sent, size)
+    return read_arguments(sent, size)
 
 
 def read_arguments(sent: Any, request_bytes: int | None = None) -> dict[str, Any]:

@@ -13,6 +13,8 @@ MAX_ARGUMENT_BYTES = 4 << 20
 MAX_REQUEST_BYTES = MAX_ARGUMENT_BYTES + (64 << 10)
 MAX_RELAYED_BYTES = 8 << 20
 MAX_DEPTH = 64
+THREAD_BYTES = 128 << 10  # above this, going through a value on the event loop would hold up other calls
+_NESTING = (dict, list)  # `dict | list` would be built anew for each of a million values
 
 
 def too_large() -> CallError:
@@ -30,7 +32,7 @@ def check_depth(value: Any) -> None:
             inner
             for outer in level
             for inner in (outer.values() if isinstance(outer, dict) else outer)
-            if isinstance(inner, dict | list)
+            if isinstance(inner, _NESTING)
         ]
         if not level:
             return

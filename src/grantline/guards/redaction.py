@@ -14,6 +14,7 @@ MASK_PREFIX = "[REDACTED:"
 MASK = re.compile(re.escape(MASK_PREFIX) + r"(\w{1,30})\]")
 KINDS = ("secret", "email", "phone", "card", "national_id")
 _MAX_LABEL_LENGTH = 100
+_SEQUENCES = (list, tuple, set, frozenset)
 _BASE64 = re.compile(r"[0-9A-Za-z+/\r\n]*+=*+\s*+")
 
 
@@ -64,7 +65,7 @@ class Redactor:
             return self._labelled(b"", value, counts)
         if isinstance(value, dict):
             return self._mapping(value, counts)
-        if isinstance(value, list | tuple | set | frozenset):
+        if isinstance(value, _SEQUENCES):
             return [self.value(inner, counts) for inner in value]
         if isinstance(value, msgspec.Struct):
             return self.value(msgspec.to_builtins(value), counts)

@@ -16,6 +16,8 @@ from grantline.connectors.graph.frameworks.messages import Messages
 from grantline.connectors.graph.frameworks.mybatis import MyBatis
 from grantline.connectors.graph.frameworks.mybatis_plus import MyBatisPlus
 from grantline.connectors.graph.frameworks.nest import Nest
+from grantline.connectors.graph.frameworks.nest_messages import NestMessages
+from grantline.connectors.graph.frameworks.node_auth import NodeAuth
 from grantline.connectors.graph.frameworks.pages import Pages
 from grantline.connectors.graph.frameworks.prisma import Prisma
 from grantline.connectors.graph.frameworks.pydantic import Pydantic
@@ -41,6 +43,8 @@ ROUTES = (
     DjangoUrls,
     Express,
     Nest,
+    NestMessages,
+    NodeAuth,
     StaticFiles,
 )
 DATA = (

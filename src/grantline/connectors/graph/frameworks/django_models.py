@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
+from grantline.connectors.graph.frameworks.django_settings import setting
 from grantline.connectors.graph.frameworks.findings import Table, bare
 from grantline.connectors.graph.languages import facts as f
 from grantline.connectors.graph.resolver.program import Program
@@ -13,7 +14,6 @@ from grantline.connectors.graph.resolver.values import (
     Class,
     Frame,
     Instance,
-    Module,
     Opaque,
     Value,
     is_true,
@@ -21,7 +21,8 @@ from grantline.connectors.graph.resolver.values import (
     words,
 )
 
-_BASES = re.compile(r"(?:Abstract(?:Base)?User|\w*Model|MP_Node)")
+_BASES = re.compile(r"Abstract\w+|\w*Model\w*|\w+_Node")
+_OWN_TABLES = {"ContentType": "django_content_type", "Site": "django_site", "Session": "django_session"}
 _LIBRARY_MODELS = re.compile(r"(?=django[._](?!db|forms)|rest_framework)(?:[\w.]*\.)?(\w+)\.models")
 
 
@@ -32,18 +33,6 @@ class Relation(NamedTuple):
     forward: bool
     on_delete: str
     single: bool
-
-
-def setting(program: Program, name: str, near: Frame) -> Value | None:
-    return next(
-        filter(None, (program.load(each).names.get(name) for each in _settings(program, near.module.repo))), None
-    )
-
-
-@cache
-def _settings(program: Program, repo: str) -> list[Module]:
-    ours = (each for each in program.modules.all if each.repo == repo and each.source.language == "python")
-    return [each for each in ours if "settings" in each.path and not each.test]
 
 
 class Models:
@@ -72,7 +61,7 @@ class Models:
         bases = self._classes.library_bases(cls)
         if not any(
             _BASES.fullmatch(base.name)
-            and base.library.startswith(("django", "mptt", "model_utils", "polymorphic", "treebeard"))
+            and (base.library.startswith(("django", "treebeard")) or ".models" in base.library)
             for base in bases
         ):
             return None
@@ -108,10 +97,25 @@ class Models:
     def _library_model(self, app: str, name: str, near: Frame) -> Class:
         if name not in self._contrib:
             self._contrib[name] = Class(f.Class(name, 0, 0, [], {}, {}), near, {})
-            self._tables[self._contrib[name]] = (
-                "django_content_type" if name == "ContentType" else f"{app}_{name.lower()}"
-            )
+            self._tables[self._contrib[name]] = _OWN_TABLES.get(name, f"{app}_{name.lower()}" if app else name)
         return self._contrib[name]
+
+    def through(self, cls: Class, name: str, near: Frame) -> Class | None:
+        """The model of a relation's link table."""
+        link = self.relations(cls)[name].link
+        declared = (each for each in self.all() if self.table(each) == link)
+        return next(declared, None) or self._library_model("", link, near) if link else None
+
+    def tables(self, cls: Class) -> list[str | None]:
+        """With those of the models that it extends, which hold the rest of each row."""
+        return [self.table(body.cls) for body in self._classes.lineage(cls)]
+
+    def validated(self, cls: Class) -> Iterator[str | None]:
+        """The tables that `full_clean` asks whether a related row exists, or a unique value does."""
+        yield from (self.table(each.target) for each, _ in self._forward(cls).values() if each.single)
+        unique = (given.get(None, "unique", "primary_key") for _, _, given in self.declarations(cls))
+        if any(map(is_true, unique)) or self.meta(cls, "unique_together") or self.meta(cls, "constraints"):
+            yield self.table(cls)
 
     def resolve(self, value: Value | None, near: Frame) -> Class | None:
         """The model that a value or a name stands for."""
@@ -145,7 +149,11 @@ class Models:
                 if isinstance(made, Instance)
                 else getattr(made, "name", "")
             )
-            if isinstance(made, Opaque | Instance) and made.arguments and re.search(r"Field|ForeignKey", kind):
+            if (
+                isinstance(made, Opaque | Instance)
+                and made.arguments
+                and re.search(r"Field|ForeignKey|GenericRelation", kind)
+            ):
                 yield name, kind, made.arguments
 
     def _forward_of(self, cls: Class) -> dict[str, tuple[Relation, Arguments]]:
@@ -169,6 +177,13 @@ class Models:
 
     def _relations_of(self, cls: Class, complete: bool) -> dict[str, Relation]:
         found = {name: relation for name, (relation, _) in self._forward(cls).items()}
+        for name, kind, given in self.declarations(cls):
+            if kind == "GenericRelation" and (target := self.resolve(given.get(0, "to"), given.frame)):
+                found[name] = Relation(target, None, False, "CASCADE", False)
+        if self.table(cls) == "auth_user" or self._classes.extends(cls, "AbstractUser", "PermissionsMixin"):
+            for name, model in (("groups", "Group"), ("user_permissions", "Permission")):
+                target = self._library_model("auth", model, cls.scope)
+                found.setdefault(name, Relation(target, f"{self.table(cls)}_{name}", True, "", False))
         for other in self.all():
             for field, (relation, given) in self._forward(other).items():
                 if self.table(relation.target) == self.table(cls):
@@ -188,14 +203,14 @@ class Models:
         columns = (
             given.text(None, "db_column") or name + "_id" * (name in forward)
             for name, kind, given in self.declarations(cls)
-            if "ManyToMany" not in kind
+            if not re.search("ManyToMany|Generic", kind)
         )
         return Table(self.table(cls) or "", frozenset(("id", *columns)))
 
     def deleted(self, cls: Class, seen: set[Class]) -> Iterator[str | None]:
         if cls not in seen:
             seen.add(cls)
-            yield self.table(cls)
+            yield from self.tables(cls)
             for relation in self.relations(cls).values():
                 if relation.link:
                     yield relation.link

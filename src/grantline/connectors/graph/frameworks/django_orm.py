@@ -1,8 +1,12 @@
 """The Django ORM: managers, query sets, related objects and signals."""
 
-from grantline.connectors.graph.frameworks.django_models import Models, setting
-from grantline.connectors.graph.frameworks.findings import Access, Around, Gap, add
-from grantline.connectors.graph.frameworks.python_web import decorated
+from collections import defaultdict
+from functools import cache
+
+from grantline.connectors.graph.frameworks.django_models import Models
+from grantline.connectors.graph.frameworks.django_settings import listed, setting
+from grantline.connectors.graph.frameworks.django_signals import Sent, Signals
+from grantline.connectors.graph.frameworks.findings import Access, Gap, Statement, add
 from grantline.connectors.graph.resolver.framework import Framework, Site
 from grantline.connectors.graph.resolver.program import Program
 from grantline.connectors.graph.resolver.values import (
@@ -19,14 +23,14 @@ from grantline.connectors.graph.resolver.values import (
     texts,
 )
 
-QUERY_SET = "django query set"
+QUERY_SET, _DESCRIPTOR = "django query set", "django descriptor"
 _CREATES = frozenset(("create", "create_user", "create_superuser"))
 _FINDS_OR_CREATES = frozenset(("get_or_create", "update_or_create"))
 _WRITES = frozenset(("update", "delete", "bulk_create", "bulk_update"))
 _FETCHES = frozenset(("get", "first", "last", "latest", "earliest", "get_by_natural_key"))
 _LINKS = frozenset(("add", "remove", "set", "clear"))
 _LOADS = frozenset(("select_related", "prefetch_related", "Prefetch"))
-_SIGNALS = ("post_save", "pre_save", "post_delete", "pre_delete")
+_COMBINED = frozenset(("Q", "F", "Count", "Sum", "Avg", "Min", "Max"))
 
 
 class DjangoOrm(Framework):
@@ -36,10 +40,12 @@ class DjangoOrm(Framework):
     def __init__(self, program: Program) -> None:
         super().__init__(program)
         self.models = Models(program)
+        self._managers_of = cache(self._find_managers)
         self._managed: dict[Instance, Class] = {}
         self._managers: dict[tuple[Class, Class], Instance] = {}
-        self._receivers: list[tuple[Value | None, str, Value | None, Frame]] = []
-        self._changes: list[tuple[Class, str, Frame, int]] = []
+        self._signals = Signals(program, self.models)
+        self._combined: dict[Frame, list[Opaque]] = defaultdict(list)
+        """Expressions that operators may have put together, which hides them from the query that is given them."""
 
     def query_set(
         self, model: Class, name: str = "objects", of: Value | None = None, given: Arguments | None = None
@@ -56,6 +62,11 @@ class DjangoOrm(Framework):
             if of.library == QUERY_SET and of.holds:
                 found = (method for each in self._managers_of(of.holds.cls) for method in classes.methods(each, name))
                 return next(found, None) or Opaque(name, of, None, QUERY_SET, of.holds)
+            if of.library == _DESCRIPTOR and isinstance(of.of, Class):
+                if name == "through":
+                    return models.through(of.of, of.name, frame)
+                if name == "db_table":
+                    return models.table(of.of)
             of = of.holds or of
         if isinstance(of, Instance):
             if of in self._managed and name == "model":
@@ -67,9 +78,11 @@ class DjangoOrm(Framework):
         elif model := models.resolve(of, frame):
             declared = classes.attribute(model, name)
             if name in ("objects", "_default_manager") or "anager" in self._kind(declared):
-                return self.query_set(model)
-            if not frame.cls and name in models.relations(model):
-                return Opaque(name, model, None, "django")
+                own = (each for it in self._managers_of(model, name) for each in classes.methods(it, "get_queryset"))
+                start = next((self.program.enter(each).result for each in own), None)
+                return self.query_set(model, of=next((each for each in options(start) if type(each) is Opaque), None))
+            if name == "_meta" or (not frame.cls and name in models.relations(model)):
+                return Opaque(name, model, None, _DESCRIPTOR)
         elif name == "objects" and isinstance(of, Opaque) and not of.library:
             frame.facts.append(Gap("the model of this query is not known", line))
         return None
@@ -81,26 +94,18 @@ class DjangoOrm(Framework):
             )
         return "".join(link.name for link in value.chain()) if isinstance(value, Opaque) else ""
 
-    def _managers_of(self, model: Class) -> list[Instance]:
+    def _find_managers(self, model: Class, only: str | None = None) -> list[Instance]:
         """The project's own managers and query sets, each tied to this model."""
         found = []
         for name in self.program.classes.fields(model):
-            if name.endswith(("objects", "manager")):
-                made = self.program.classes.attribute(model, name)
-                inner = (
-                    [
-                        each
-                        for link in made.chain()
-                        for each in (link.of, *(link.arguments.all if link.arguments else ()))
-                    ]
-                    if isinstance(made, Opaque)
-                    else []
-                )
-                for cls in (
-                    [made.cls] if isinstance(made, Instance) else [each for each in inner if isinstance(each, Class)]
-                ):
-                    found.append(self._managers.setdefault((model, cls), Instance(cls, [])))
-                    self._managed[found[-1]] = model
+            made = self.program.classes.attribute(model, name) if only in (None, name) else None
+            if "anager" not in self._kind(made):
+                continue
+            links = made.chain() if isinstance(made, Opaque) else ()
+            inner = (each for link in links for each in (link.of, *(link.arguments.all if link.arguments else ())))
+            for cls in [made.cls] if isinstance(made, Instance) else [each for each in inner if type(each) is Class]:
+                found.append(self._managers.setdefault((model, cls), Instance(cls, [])))
+                self._managed[found[-1]] = model
         return found
 
     def library_call(self, site: Site) -> Value | None:
@@ -111,10 +116,13 @@ class DjangoOrm(Framework):
         if name == "get_model":
             return self.models.resolve(".".join(texts(Items(given.positional))), frame)
         if name == "authenticate" and receiver is not None and getattr(site.callee, "library", "").startswith("django"):
-            add(frame, [self.models.table(self.models.user(frame))], "read", site.line)
-            return (user := self.models.user(frame)) and self.program.classes.instance(user)
-        if name == "connect" and isinstance(receiver, Opaque) and receiver.name in _SIGNALS:
-            self._receivers.append((first, receiver.name, given.get(1, "sender"), frame))
+            return self._authenticate(site)
+        if name in _COMBINED:
+            self._combined[frame].append(Opaque(name, arguments=given))
+        elif name == "full_clean" and isinstance(receiver, Instance) and self.models.table(receiver.cls):
+            add(frame, self.models.validated(receiver.cls), "read", site.line)
+            for own in self.program.classes.methods(receiver, "clean")[:1]:
+                frame.calls.setdefault(self.program.enter(own), site.line)
         elif name in ("get_object_or_404", "get_list_or_404"):
             if model := self.models.resolve(first, frame) or next((each.cls for each in instances(first)), None):
                 return self._query(self.query_set(model, of=first), model, "get", given)
@@ -128,11 +136,23 @@ class DjangoOrm(Framework):
                 self.change(model, name.removeprefix("a"), frame, site.line)
             if not changed and isinstance(receiver, Opaque) and not receiver.library and not given.positional:
                 frame.facts.append(Gap(f"the type of the object that is told to {name} is not known", site.line))
+        elif isinstance(receiver, Opaque):
+            self._signals.call(receiver, site)
         return None
 
+    def _authenticate(self, site: Site) -> Value | None:
+        classes, frame, user = self.program.classes, site.frame, self.models.user(site.frame)
+        for backend in listed(self.program, "AUTHENTICATION_BACKENDS", frame) or ["ModelBackend"]:
+            own = classes.methods(classes.instance(backend), "authenticate") if isinstance(backend, Class) else []
+            if own:
+                frame.calls.setdefault(self.program.enter(own[0]), site.line)
+            else:
+                add(frame, [self.models.table(user)], "read", site.line)
+        return user and classes.instance(user)
+
     def change(self, model: Class, how: str, frame: Frame, line: int) -> None:
-        add(frame, self.models.deleted(model, set()) if how == "delete" else [self.models.table(model)], "write", line)
-        self._changes.append((model, how, frame, line))
+        add(frame, self.models.deleted(model, set()) if how == "delete" else self.models.tables(model), "write", line)
+        self._signals.sent.append(Sent(how, self.models.table(model), frame, line))
 
     def call_method(self, model: Class, name: str, frame: Frame, line: int) -> None:
         """`save` or `delete`, as the model may have overridden it."""
@@ -156,7 +176,7 @@ class DjangoOrm(Framework):
                 line,
                 *(link.arguments.line for link in query.chain() if link.arguments and link.arguments.frame is frame),
             }
-            unread = {models.table(model), relation and relation.link}
+            unread = {*models.tables(model), relation and relation.link}
             frame.facts[:] = [
                 each
                 for each in frame.facts
@@ -167,8 +187,14 @@ class DjangoOrm(Framework):
         else:
             read_before = query.arguments and query.arguments.frame is frame
             self.read(self.query_set(model, name, None, given) if read_before else result, frame, line)
-        if name in _LINKS and relation:
+        if name in ("annotate", "aggregate") or (name in ("filter", "exclude", "get") and given.positional):
+            for lookup, _ in (each for call in self._combined.get(frame, ()) for each in _lookups(call)):
+                add(frame, models.along(model, lookup, False), "read", line)
+        if relation and (name in _LINKS or (relation.link and name in _CREATES | _FINDS_OR_CREATES)):
             add(frame, [relation.link or models.table(model)], "write", line)
+            self._signals.sent += [Sent("link", relation.link, frame, line)] if relation.link else []
+        if name == "raw":
+            frame.facts += [Statement(each, line) for each in texts(given.get(0))]
         elif name in _CREATES | _FINDS_OR_CREATES:
             self.call_method(model, "save", frame, line)
         elif name == "delete":
@@ -181,7 +207,7 @@ class DjangoOrm(Framework):
         """Records all that a query set joins, wherever it was built."""
         for each in options(query):
             if isinstance(each, Opaque) and each.library == QUERY_SET and each.holds:
-                add(frame, [self.models.table(each.holds.cls)], "read", line)
+                add(frame, self.models.tables(each.holds.cls), "read", line)
                 for link in each.chain():
                     for lookup, loads in (
                         _lookups(link) if link.library == QUERY_SET and link.name not in _CREATES else ()
@@ -192,18 +218,7 @@ class DjangoOrm(Framework):
         self.program.findings += [self.models.described(cls) for cls in self.models.all()]
 
     def finish(self) -> None:
-        for function, decorators in decorated(self.program):
-            for each in (each for each in decorators if each.name == "receiver"):
-                for signal in flatten(each.arguments.get(0)):
-                    self._receivers.append(
-                        (function, getattr(signal, "name", ""), each.arguments.get(None, "sender"), function.scope)
-                    )
-        for receiver, signal, sender, near in self._receivers:
-            for callback in self.program.callbacks.within(receiver, near) if receiver and signal in _SIGNALS else ():
-                wanted, entered = self.models.resolve(sender, near), self.program.enter(callback)
-                for model, how, frame, line in list(self._changes):
-                    if signal.endswith(how) and (sender is None or wanted is model):
-                        frame.facts.append(Around(entered, line))
+        self._signals.deliver()
 
 
 def _lookups(call: Opaque, depth: int = 4) -> list[tuple[str, bool]]:

@@ -4,13 +4,13 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from grantline.connectors.graph.frameworks.django_models import setting
-from grantline.connectors.graph.frameworks.django_orm import DjangoOrm
+from grantline.connectors.graph.frameworks.django_guards import authentication, middleware, permissions
 from grantline.connectors.graph.frameworks.django_views import VERBS, DjangoViews
-from grantline.connectors.graph.frameworks.findings import METHODS, Gap, Route, add, path_of
+from grantline.connectors.graph.frameworks.findings import METHODS, Gap, Route, path_of
 from grantline.connectors.graph.frameworks.python_web import wrapped
+from grantline.connectors.graph.languages.literals import METHOD
 from grantline.connectors.graph.resolver.framework import Framework, Site
-from grantline.connectors.graph.resolver.program import Program
+from grantline.connectors.graph.resolver.program import Decorator, Program
 from grantline.connectors.graph.resolver.values import (
     HOLE,
     Arguments,
@@ -23,14 +23,14 @@ from grantline.connectors.graph.resolver.values import (
     Opaque,
     Record,
     Value,
-    entry,
+    either,
     flatten,
+    instances,
     is_true,
     texts,
     words,
 )
 
-_CHECKS = ("has_object_permission", "has_permission", "authenticate", "authenticate_credentials", "get_user")
 _NOT_THE_API = ("django.contrib.admin", "django.views.static", "django.views.generic", "drf_yasg", "drf_spectacular")
 
 
@@ -51,6 +51,8 @@ class DjangoUrls(Framework):
     def library_call(self, site: Site) -> Value | None:
         if site.name == "register" and isinstance(site.arguments.get(1, "viewset"), Class):
             self._registered[site.receiver].append(site.arguments)
+        elif site.name == "extend" and isinstance(own := site.receiver, Opaque) and own.name == "registry":
+            self._registered[own.of] += self._registered[getattr(site.arguments.get(0), "of", None)]
         return None
 
     def start(self) -> None:
@@ -123,7 +125,7 @@ class DjangoUrls(Framework):
             if action := program.decorator(method.fact.decorators, method.scope, "action"):
                 path = _from_regex(action.text(None, "url_path") or name)
                 actions.append(
-                    (name, texts(action.get(0, "methods")) or ["get"], is_true(action.get(1, "detail")), path)
+                    (name, words(action.get(0, "methods")) or ["get"], is_true(action.get(1, "detail")), path)
                 )
                 for other in (program.classes.methods(view, each)[0] for each in own):  # `@name.mapping.delete`
                     for written in other.fact.decorators:
@@ -146,12 +148,11 @@ class DjangoUrls(Framework):
                     for text in texts(found.arguments.get(0)) or ["GET"]
                 ]
                 methods += [found.name[8:] for found in decorators if found.name in ("require_GET", "require_POST")]
-                checks = self._middleware(given.frame)
+                checks = middleware(program, given.frame)
                 if any(found.name == "api_view" for found in decorators):
                     stated = {found.name: found.arguments.get(0) for found in decorators}
-                    checks += self._checks(
-                        stated.get("permission_classes"), stated.get("authentication_classes"), given.frame
-                    )
+                    checks += permissions(program, stated.get("permission_classes"), given.frame)
+                    checks += authentication(program, stated.get("authentication_classes"), given.frame)
                 for method in map(str.upper, methods or ["ANY"]):
                     frames, indirect = wrapped(program, each, decorators, method)
                     program.findings.append(
@@ -173,7 +174,7 @@ class DjangoUrls(Framework):
                 name = getattr(each.of, "name", "") if each.name == "as_view" else each.name
                 frame = Frame(given.frame.module, facts=[Gap(f"{name} is a library's view", given.line)])
                 method = "POST" if "oken" in name and each.library.startswith("rest_framework") else "ANY"
-                indirect = self._checks(Items([]), "Authentication", frame) if method == "POST" else []
+                indirect = authentication(program, "Authentication", frame) if method == "POST" else []
                 if name != "TemplateView":  # it serves the front end
                     program.findings.append(
                         Route(method, path_of(path), frame.module, name, given.line, [frame], indirect)
@@ -197,9 +198,9 @@ class DjangoUrls(Framework):
         ).items():
             if allowed and verb not in allowed:
                 continue
-            view = Instance(cls, [], {"action": name, **given.keywords})
+            view = Instance(cls, [], {"action": name, METHOD: verb.upper(), **given.keywords})
             if own := classes.methods(view, name):
-                decorators = program.decorators(own[0].fact.decorators, own[0].scope)
+                decorators = self._decorators(cls, own[0])
                 view.fields |= next((each.arguments.keywords for each in decorators if each.name == "action"), {})
                 frames, indirect = wrapped(program, own[0], decorators, verb)
                 frame, module, line = frames[0], own[0].scope.module, own[0].fact.line
@@ -210,64 +211,30 @@ class DjangoUrls(Framework):
                 views.default(view, name, frame, line)
                 frame.facts += [Gap(f"{cls.name} inherits its handler from a library", line)] * (not handlers)
                 name = next((each for each in views.inherited(view) if VERBS.get(each) == name), name)
-            indirect += self._middleware(given.frame)
+            indirect += middleware(program, given.frame)
             indirect += [
                 program.enter(each)
                 for hook in ("dispatch", "initial", "test_func")
                 for each in classes.methods(view, hook)[:1]
             ]
             if any(base.library.startswith("rest_framework") for base in classes.library_bases(cls)):
-                indirect += self._checks(
-                    classes.field(view, "permission_classes"),
-                    classes.field(view, "authentication_classes"),
-                    frame,
-                    "{" in path_of(path),
-                )
+                indirect += self._checks(view, frame, "{" in path_of(path))
             program.findings.append(Route(verb.upper(), path_of(path), module, name, line, frames, indirect))
 
-    def _middleware(self, near: Frame) -> list[Frame]:
-        program = self.program
-        found = (self._dotted(each, near) for each in texts(setting(program, "MIDDLEWARE", near)))
-        return [
-            program.enter(method)
-            for cls in found
-            if isinstance(cls, Class)
-            for name in ("__call__", "process_request", "process_view", "process_response")
-            for method in program.classes.methods(program.classes.instance(cls), name)[:1]
-        ]
+    def _checks(self, view: Instance, near: Frame, of_object: bool) -> list[Frame]:
+        program, views, aside = self.program, self.program.framework(DjangoViews), Frame(near.module)
+        row = either(instances(views.step(view, "get_queryset", aside, 0))) if of_object else None
+        stated = views.step(view, "get_permissions", aside, 0)
+        stated = program.classes.field(view, "permission_classes") if isinstance(stated, Opaque) else stated
+        authenticators = program.classes.field(view, "authentication_classes")
+        return permissions(program, stated, near, row) + authentication(program, authenticators, near)
 
-    def _dotted(self, path: str, near: Frame) -> Value:
-        module = self.program.modules.find(near.module, path.rpartition(".")[0] or "?")
-        return (module and self.program.exported(module, path.rpartition(".")[2])) or path
-
-    def _checks(
-        self, permissions: Value | None, authenticators: Value | None, near: Frame, of_object: bool = False
-    ) -> list[Frame]:
-        program, orm = self.program, self.program.framework(DjangoOrm)
-        defaults = setting(program, "REST_FRAMEWORK", near)
-        authenticators = authenticators or entry(defaults, "DEFAULT_AUTHENTICATION_CLASSES") or "SessionAuthentication"
-        frames = []
-        for each in flatten(
-            Items([permissions or entry(defaults, "DEFAULT_PERMISSION_CLASSES") or Items([]), authenticators])
-        ):
-            each = self._dotted(each, near) if isinstance(each, str) else each
-            if isinstance(each, Class):
-                frames += [
-                    program.enter(method)
-                    for name in _CHECKS[not of_object :]
-                    for method in program.classes.methods(program.classes.instance(each), name)[:1]
-                ]
-            names = (
-                "".join(base.name for base in program.classes.library_bases(each))
-                if isinstance(each, Class)
-                else "".join(words(each))
-            )
-            if re.search(r"(?<!Base)Authentication", names) and (user := orm.models.user(near)):
-                frames.append(frame := Frame(user.module))
-                add(
-                    frame,
-                    [orm.models.table(user), "authtoken_token" * bool(re.search(r"\bTokenAuthentication", names))],
-                    "read",
-                    user.fact.line or 1,
-                )
-        return frames
+    def _decorators(self, cls: Class, handler: Function) -> list[Decorator]:
+        """With those that `method_decorator` puts on it, or on its class."""
+        shared = self.program.decorators(cls.fact.decorators, cls.scope)
+        shared = [each for each in shared if each.arguments.text(1, "name") in ("dispatch", handler.fact.name)]
+        found, bare = [], Arguments([], {}, cls.scope, 0)
+        for each in shared + self.program.decorators(handler.fact.decorators, handler.scope):
+            inner = flatten(each.arguments.get(0)) if each.name == "method_decorator" else []
+            found += [Decorator(it.fact.name, it, bare) for it in inner if isinstance(it, Function)] or [each]
+        return found

@@ -2,6 +2,7 @@
 
 import re
 
+from grantline.connectors.graph.frameworks.django_filters import apply_filters
 from grantline.connectors.graph.frameworks.django_models import Relation
 from grantline.connectors.graph.frameworks.django_orm import DjangoOrm
 from grantline.connectors.graph.frameworks.findings import Gap, add
@@ -15,7 +16,6 @@ from grantline.connectors.graph.resolver.values import (
     Opaque,
     Value,
     either,
-    flatten,
     instances,
     is_true,
     options,
@@ -87,10 +87,20 @@ class DjangoViews(Framework):
         if not isinstance(receiver, Instance) or not (bases := "".join(self._bases(receiver))):
             return None
         if "View" in bases:
-            return self.default(receiver, site.name, frame, site.line)
+            result = self.default(receiver, site.name, frame, site.line)
+            if site.name == "get_serializer":
+                return either(self.created(each, site.arguments) for each in instances(result))
+            return result
         if "Serializer" in bases or "Form" in bases:
             return self._serializer_default(receiver, site.name, frame, site.line)
         return None
+
+    def created(self, instance: Instance, arguments: Arguments) -> Instance:
+        """A serializer that is given a row updates it, and one that is given only data creates one."""
+        if instance.arguments or not arguments.get(1, "data") or "Serializer" not in "".join(self._bases(instance)):
+            return instance
+        how = "update" if arguments.get(0, "instance") else "create"
+        return instance.cls.instances.setdefault(how, Instance(instance.cls, [], origin=how))
 
     def member(self, of: Value, name: str, frame: Frame, line: int) -> Value | None:
         if (
@@ -134,6 +144,8 @@ class DjangoViews(Framework):
                 view, "get_form_class", frame, line
             )
             return either(classes.instance(each) for each in options(chosen) if isinstance(each, Class))
+        if name == "get_permissions":
+            return classes.field(view, "permission_classes")
         if name == "get_queryset":
             model = orm.models.resolve(classes.field(view, "model"), frame)
             query = classes.field(view, "queryset") or (model and orm.query_set(model))
@@ -148,7 +160,7 @@ class DjangoViews(Framework):
                 if name == "perform_destroy":
                     orm.call_method(each.cls, "delete", frame, line)
                 elif name == "filter_queryset":
-                    self._filters(view, each.cls, frame, line)
+                    apply_filters(self.program, view, each.cls, frame, line)
             return either(instances(query)) if name == "get_object" else query
         if name == "perform_save" and (model := orm.models.resolve(classes.field(view, "model"), frame)):
             orm.call_method(model, "save", frame, line)
@@ -157,20 +169,6 @@ class DjangoViews(Framework):
         for step in _ACTIONS.get(name) or next(by_page, None) or list(by_verb)[:1]:
             self.step(view, step, frame, line)
         return None
-
-    def _filters(self, view: Instance, model: Class, frame: Frame, line: int) -> None:
-        classes, orm = self.program.classes, self._orm
-        filters = classes.field(view, "filterset_class")
-        fields = [classes.field(view, name) for name in ("search_fields", "filterset_fields", "ordering")]
-        fields += [orm.models.meta(filters, "fields")] if isinstance(filters, Class) else []
-        for each in fields:
-            for lookup in texts(each) or getattr(each, "entries", []):
-                add(frame, orm.models.along(model, lookup, each is fields[1]), "read", line)
-        for backend in flatten(classes.field(view, "filter_backends")):
-            if isinstance(backend, Class):
-                self._own(
-                    classes.instance(backend), "filter_queryset", frame, line, Opaque("request"), orm.query_set(model)
-                )
 
     def _model(self, serializer: Instance) -> Class | None:
         return self._orm.models.resolve(self._orm.models.meta(serializer.cls, "model"), serializer.cls.scope)
@@ -222,7 +220,7 @@ class DjangoViews(Framework):
                     self._own(serializer, method, frame, line)
             self._validate(serializer, model, frame, line)
         elif name == "save" and "Serializer" in "".join(self._bases(serializer)):
-            action = frame.function.name if frame.function else ""
+            action = serializer.origin or (frame.function.name if frame.function else "")
             for method in [each for each in ("create", "update") if each in action] or ("create", "update"):
                 self._on(serializer, method, frame, line)
         elif name in ("save", "create", "update") and model:

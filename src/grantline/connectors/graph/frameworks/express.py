@@ -3,11 +3,13 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from grantline.connectors.graph.frameworks.findings import METHODS, Gap, Route, path_of
+from grantline.connectors.graph.frameworks.findings import METHODS, Gap, Route, covers, path_of
 from grantline.connectors.graph.frameworks.mounts import Mount, Mounts
+from grantline.connectors.graph.frameworks.node_auth import NodeAuth
 from grantline.connectors.graph.resolver.framework import Framework, Site
 from grantline.connectors.graph.resolver.program import Program
 from grantline.connectors.graph.resolver.values import (
+    HOLE,
     Frame,
     Function,
     Items,
@@ -21,9 +23,11 @@ from grantline.connectors.graph.resolver.values import (
 
 class _Handler(NamedTuple):
     router: Value
+    method: str
     path: str
     site: Site
-    guards: list[Value]
+    middleware: list[Value]
+    """What its router had been given by then."""
 
 
 def _is_router(value: Value | None) -> bool:
@@ -41,71 +45,78 @@ class Express(Framework):
         super().__init__(program)
         self._mounts = Mounts()
         self._handlers: list[_Handler] = []
-        self._middleware: dict[Value, list[tuple[str, Value]]] = defaultdict(list)
+        self._middleware: dict[Value, list[Value]] = defaultdict(list)
+        """Pairs of a prefix and what runs under it."""
+        self._loaders: dict[Value | None, list[tuple[str, Value]]] = defaultdict(list)
 
     def library_call(self, site: Site) -> Value | None:
-        router, given = site.receiver, site.arguments.positional
-        if router is None or not given or not _is_router(router) or not isinstance(router, Opaque):
+        router, name, given = site.receiver, site.name, site.arguments.positional
+        if not name and isinstance(site.callee, Opaque):  # `app[method](…)`
+            router, name = site.callee.of, site.callee.name
+        if not given or not _is_router(router) or not isinstance(router, Opaque):
             return None
         paths = texts(given[0])
-        if site.name == "use":
+        if name == "use":
             for each in flatten(Items(given[bool(paths) :])):
                 each = self.program.exported(each, "default") or each if isinstance(each, Module) else each
                 for path in paths or [""]:
                     if _is_router(each):
-                        self._mounts.add(
-                            each, Mount(router, path, self._guards(router, path) + given[1:-1]), site.frame
-                        )
-                    elif len(given) < 3 or not _is_router(given[-1]):
-                        self._middleware[router].append((path, each))
-        elif site.name.upper() in (*METHODS, "ALL"):
+                        self._mounts.add(each, Mount(router, path, list(self._middleware[router])), site.frame)
+                    else:
+                        self._middleware[router].append(Items([path, each]))
+        elif name == "param":
+            self._loaders[router] += [(each, given[-1]) for each in paths]
+        elif name.upper() in (*METHODS, "ALL"):
             if router.name == "route" and router.arguments and router.of:
                 owner, paths = router.of, texts(router.arguments.get(0))
             elif len(given) > 1:
                 owner = router
             else:
                 return None
-            self._handlers += [_Handler(owner, path, site, self._guards(owner, path)) for path in paths]
-            site.frame.facts.append((owner, *paths))
+            method = name.upper().replace("ALL", "ANY")
+            self._handlers += [_Handler(owner, method, path, site, list(self._middleware[owner])) for path in paths]
+            site.frame.facts.append((owner, method, *paths))
         else:
             return None
         return router
 
-    def _guards(self, router: Value, path: str) -> list[Value]:
-        """The middleware that has been added so far."""
-        return [each for prefix, each in self._middleware[router] if path.startswith(prefix.rstrip("/"))]
-
     def finish(self) -> None:
-        for router, path, site, guards in list(self._handlers):
-            *before, last = [
-                each
-                for given in site.arguments.positional
-                for each in (given.items if isinstance(given, Items) else [given])
-            ] or [path]
-            functions = self._functions(last)
-            if not functions and not (isinstance(router, Opaque) and router.library):
-                continue
-            frames = [self.program.enter(each) for each in functions] or [
-                Frame(site.frame.module, facts=[Gap("the handler is not known", site.line)])
-            ]
-            module, name, line = (
-                (functions[0].scope.module, functions[0].fact.name, functions[0].fact.line)
-                if functions
-                else (site.frame.module, "", site.line)
-            )
-            if self._is_abandoned(router, site.frame.module):
-                continue
-            for way in self._mounts.paths(router):
-                mounts = [mount for _, mount in way if mount]
-                around = Items([*(guard for mount in mounts for guard in mount.guards), *guards, *before])
-                indirect = [
-                    self.program.enter(each) for each in self._functions(around) if len(each.fact.parameters) != 4
-                ]
-                whole = path_of(*(mount.prefix for mount in mounts), path if path != "/" else "")
-                whole = whole if path.strip("/") else whole.rstrip("/") or "/"
-                self.program.findings.append(
-                    Route(site.name.upper().replace("ALL", "ANY"), whole, module, name, line, frames, indirect)
-                )
+        for handler in list(self._handlers):
+            if not self._is_abandoned(handler.router, handler.site.frame.module):
+                self._route(handler)
+
+    def _route(self, handler: _Handler) -> None:
+        router, method, path, site, middleware = handler
+        given = site.arguments.positional
+        *before, last = [it for each in given for it in (each.items if isinstance(each, Items) else [each])] or [path]
+        module, name, line = site.frame.module, "", site.line
+        if functions := self._functions(last):
+            module, name, line = functions[0].scope.module, functions[0].fact.name, functions[0].fact.line
+        elif not (isinstance(router, Opaque) and router.library):
+            return
+        frames = self._frames(last) or [Frame(module, facts=[Gap("the handler is not known", line)])]
+        for way in self._mounts.paths(router):
+            rest, around = path, [*before, *self._before(router, middleware, path)]
+            for mount in (mount for _, mount in reversed(way) if mount):
+                rest = f"{mount.prefix}/{rest}"
+                around += self._before(mount.parent, mount.guards, rest)
+            whole = path_of(rest.removeprefix(HOLE))
+            whole = whole if path.strip("/") else whole.rstrip("/") or "/"
+            route = Route(method, whole, module, name, line, frames, self._frames(Items(around)))
+            if rest.startswith(HOLE) or getattr(way[0][0], "name", "") == "Router":
+                route.doubt = "its router is mounted at run time, or not at all, so the path may lack a prefix"
+            self.program.findings.append(route)
+
+    def _before(self, router: Value | None, middleware: list[Value], path: str) -> list[Value]:
+        added = (each.items for each in middleware if isinstance(each, Items))
+        loaders = [each for name, each in self._loaders[router] if f"{{{name}}}" in path_of(path)]
+        return loaders + [each for prefix, each in added if covers(str(prefix), path)]
+
+    def _frames(self, value: Value) -> list[Frame]:
+        """A function of four parameters handles errors."""
+        own = [self.program.enter(each) for each in self._functions(value) if len(each.fact.parameters) != 4]
+        made = (each for each in flatten(value) if isinstance(each, Opaque))
+        return own + [frame for each in made for frame in self.program.framework(NodeAuth).frames(each)]
 
     def _is_abandoned(self, router: Value, module: Module) -> bool:
         """Whether nothing imports a router, where those beside it are mounted by name."""
@@ -120,7 +131,10 @@ class Express(Framework):
         )
 
     def _functions(self, value: Value) -> list[Function]:
-        found = (
-            self.program.callbacks.wrapped(each) if isinstance(each, Opaque) else [each] for each in flatten(value)
-        )
-        return [each for some in found for each in some if isinstance(each, Function)]
+        found: list[Value] = []
+        for each in flatten(value):
+            if not isinstance(each, Opaque):
+                found.append(each)
+            elif not _is_router(each):  # a wrapper, or a chain of validators
+                found += [inner for link in each.chain() for inner in self.program.callbacks.wrapped(link)]
+        return [each for each in found if isinstance(each, Function)]

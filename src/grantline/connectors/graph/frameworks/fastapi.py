@@ -37,7 +37,8 @@ def _checks_access(dependency: f.Function, owner: str) -> bool:
     """`get_current_order(order_id)` fetches what the path names, where `get_current_user` does not."""
     by_path = any(each.name.endswith("_id") and not each.value for each in dependency.parameters)
     name = dependency.name.replace("current_", "") if by_path and "user" not in dependency.name else dependency.name
-    return bool(CHECKS_ACCESS.search(name + owner))
+    by_token = any(each.name in ("token", "credentials", "authorization") for each in dependency.parameters)
+    return bool(CHECKS_ACCESS.search(name + owner)) or (by_token and not by_path)
 
 
 class FastApi(Framework):

@@ -127,6 +127,13 @@ def path_of(*parts: str) -> str:
     return re.sub(r"\{(\w+):(?!path\})(?:[^{}]|\{[^{}]*\})*\}", r"{\1}", path).replace(HOLE, "{?}")
 
 
+def covers(prefix: str, path: str) -> bool:
+    """Whether middleware that is added at a prefix runs for a route's path."""
+    wanted, given = (path_of(each).strip("/").split("/") for each in (re.split(r"[{(]?\.?\*", prefix)[0], path))
+    pairs = zip(wanted, given, strict=False)
+    return len(wanted) <= len(given) and all(each in ("", its) or each[0] == "{" for each, its in pairs)
+
+
 def snake_case(name: str) -> str:
     return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", name).lower()
 

@@ -7,7 +7,7 @@ from grantline.connectors.graph.resolver.framework import Framework, Site
 from grantline.connectors.graph.resolver.values import Opaque, Value, entry, texts
 
 LOOKS_LIKE_SQL = re.compile(
-    r"[\s(]*+(?:--[^\n]*\n\s*|/\*.*?\*/\s*)*+"
+    r"[\s(]*+(?:--[^\n]*\n\s*|/\*.*?\*/\s*|(?:begin|start)(?:\s+transaction)?\s*;\s*)*+"
     r"(?:select\s.*?\bfrom\s|with\s.*?\bas\s*\(|(?:insert|replace|merge)\s+(?:\w+\s+){0,2}into\s"
     r"|update\s+\S+(?:\s.{0,200}?)?\sset\s|delete\s+(?:\w+\s+)?from\s|truncate\s+(?:table\s+)?\S+\s*$|\{?\s*call\s+\S+\()",
     re.IGNORECASE | re.DOTALL,
@@ -21,7 +21,7 @@ _DRIVERS = re.compile(
     r"(?:sqlite3|psycopg2?|pymysql|MySQLdb|asyncpg|aiosqlite|pg|mysql2?|better-sqlite3|database/sql)\b|.*Jdbc(?:Template|Client)|java\.sql\.Connection"
 )
 _EXECUTES = re.compile(
-    r"(?i)execute(?:many)?|exec|query(?:For\w+|Row)?(?:Context)?|prepare(?:Statement)?|update|batchUpdate"
+    r"(?i)execute(?:many)?|exec|query(?:For\w+|Row)?(?:Context)?|prepare(?:Statement)?|update|batchUpdate|\$\w+RawUnsafe"
 )
 _UNREAD = re.compile(
     r"(typeorm|sequelize|knex|drizzle-orm|kysely|objection|@mikro-orm|tortoise|peewee|pony|org\.jooq|com\.querydsl|gorm\.io)\b"
@@ -46,7 +46,7 @@ class LiteralSql(Framework):
                 self.program.findings += [Script(site.frame.module.path, each) for each in declared]
             elif site.arguments.all and not given and _EXECUTES.fullmatch(site.name):
                 on_cursor = isinstance(site.receiver, Opaque) and site.receiver.name == "cursor"
-                if on_cursor or _DRIVERS.match(callee.library):
+                if on_cursor or site.name.endswith("Unsafe") or _DRIVERS.match(callee.library):
                     facts.append(Gap("the SQL is built at run time", site.line))
         if _USES_DATA.match(site.name) and (unread := _UNREAD.match(callee.library)):
             facts.append(Gap(f"{unread[1]} is not a library that the map reads", site.line))

@@ -1,8 +1,9 @@
 """NestJS."""
 
+import re
 from collections import defaultdict
 
-from grantline.connectors.graph.frameworks.findings import METHODS, Route, path_of
+from grantline.connectors.graph.frameworks.findings import METHODS, Route, covers, path_of
 from grantline.connectors.graph.resolver.framework import Framework, Site
 from grantline.connectors.graph.resolver.program import Decorator, Program
 from grantline.connectors.graph.resolver.values import (
@@ -22,6 +23,7 @@ from grantline.connectors.graph.resolver.values import (
 
 _VERBS = {verb.title(): verb for verb in METHODS} | {"All": "ANY", "Sse": "GET"}
 _HOOKS = ("canActivate", "intercept", "transform", "use", "validate", "handleRequest")
+_PUBLIC = re.compile(r"(?i)public|anonymous|(?:skip|no)_?(?:jwt)?_?auth")
 
 
 class Nest(Framework):
@@ -33,6 +35,9 @@ class Nest(Framework):
         self._setup: dict[tuple[str, str], Arguments] = {}
         self._global_guards: dict[str, list[Value]] = defaultdict(list)
         self._module_paths: dict[Value, str] = {}
+        self._middleware: list[Site] = []
+        self._lenient: set[Frame] = set()
+        """The guards that ask whether a route is public."""
 
     def library_call(self, site: Site) -> Value | None:
         if site.frame.module.test:
@@ -43,6 +48,10 @@ class Nest(Framework):
             self._global_guards[self._application(site.frame.module)] += site.arguments.positional
         elif site.name == "register" and isinstance(site.receiver, Opaque) and site.receiver.name == "RouterModule":
             self._place(site.arguments.get(0), "")
+        elif site.name == "forRoutes":
+            self._middleware.append(site)
+        elif site.name.startswith("get") and getattr(site.receiver, "name", "").lower() == "reflector":
+            self._lenient |= {site.frame for each in words(site.arguments.get(0)) if _PUBLIC.search(each)}
         return None
 
     def _place(self, routes: Value | None, prefix: str) -> None:
@@ -73,7 +82,8 @@ class Nest(Framework):
     def _controller(self, cls: Class, settings: Value | None, module_path: str) -> None:
         program, instance = self.program, self.program.classes.instance(cls)
         application = self._application(cls.module)
-        shared = [*self._global_guards[application], *self._guards(program.decorators(cls.fact.decorators, cls.scope))]
+        common = program.decorators(cls.fact.decorators, cls.scope)
+        shared = [*self._global_guards[application], *self._guards(common)]
         for name in dict.fromkeys(
             name for body in program.classes.lineage(cls) if body.cls for name in body.cls.methods
         ):
@@ -86,19 +96,43 @@ class Nest(Framework):
                     for found in program.decorators(each.decorators, method.scope)
                     for value in found.arguments.positional
                 ]
-                indirect = self._hooks([*shared, *self._guards(decorators), *pipes], application)
+                is_public = any(_PUBLIC.search(each.name) for each in common + decorators)
+                guards = self._hooks([*shared, *self._guards(decorators), *pipes], application, is_public)
                 version = next(
                     (each.arguments.get(0) for each in decorators if each.name == "Version"), entry(settings, "version")
                 )
                 for prefix in texts(entry(settings, "path") or settings) or [""]:
                     for path in texts(verb.arguments.get(0)) or [""]:
-                        whole = self._whole_path(application, version, path_of(module_path, prefix, path).rstrip("/"))
+                        own = path_of(module_path, prefix, path).rstrip("/")
+                        whole = self._whole_path(application, version, own)
+                        indirect = guards + self._hooks(self._applied(cls, own, application), application)
                         frames = [program.enter(method)]
                         program.findings.append(
                             Route(
                                 _VERBS[verb.name], whole, method.scope.module, name, method.fact.line, frames, indirect
                             )
                         )
+
+    def _applied(self, controller: Class, path: str, application: str) -> list[Value]:
+        """The middleware of `consumer.apply(…).exclude(…).forRoutes(…)`."""
+
+        def names(given: Arguments | None) -> bool:
+            listed = [entry(each, "path") or each for each in flatten(Items(given.positional))] if given else []
+            return controller in listed or any(covers(each, path) for each in texts(Items(listed)))
+
+        found: list[Value] = []
+        for site in self._middleware:
+            links = site.receiver.chain() if isinstance(site.receiver, Opaque) else ()
+            calls = {link.name: link.arguments for link in reversed(list(links))}
+            is_ours = self._application(site.frame.module) == application
+            if (
+                is_ours
+                and (applied := calls.get("apply"))
+                and names(site.arguments)
+                and not names(calls.get("exclude"))
+            ):
+                found += applied.positional
+        return found
 
     def _whole_path(self, application: str, version: Value | None, path: str) -> str:
         prefix = versioned = ""
@@ -128,13 +162,18 @@ class Nest(Framework):
                         found += inner.arguments.positional
         return found
 
-    def _hooks(self, guards: list[Value], application: str) -> list[Frame]:
+    def _hooks(self, guards: list[Value], application: str, is_public: bool = False) -> list[Frame]:
         classes, frames = self.program.classes, []
         for guard in flatten(Items(guards)):
             instance = classes.instance(guard) if isinstance(guard, Class) else guard
             passport = classes.extends(instance, "AuthGuard") if isinstance(instance, Instance) else guard
             if isinstance(instance, Instance):
-                frames += [self.program.enter(each) for name in _HOOKS for each in classes.methods(instance, name)[:1]]
+                own = [self.program.enter(each) for name in _HOOKS for each in classes.methods(instance, name)[:1]]
+                if is_public and not self._lenient.isdisjoint(own):
+                    continue
+                frames += own
+            elif isinstance(guard, Function):
+                frames.append(self.program.enter(guard))
             if isinstance(passport, Opaque) and passport.name == "AuthGuard" and passport.arguments:
                 frames += self._hooks(
                     self._strategies(texts(passport.arguments.get(0)) or ["jwt"], application), application

@@ -25,6 +25,7 @@ _BY_FILE = {
     "nuxt": re.compile(r"(?:src/|app/)?(?:pages|layouts)(/.*?)(?:/index)?\.vue"),
     "@remix-run/react": re.compile(r"app/routes(/.*?)(?:/route)?\.[jt]sx"),
     "unplugin-vue-router": re.compile(r"src/pages(/.*?)(?:/index)?\.vue"),
+    "@generouted/react-router": re.compile(r"src/pages(?!.*/_(?!layout\.|app\.))(/.*?)(?:/index|/_layout)?\.[jt]sx"),
     "vite-plugin-pages": re.compile(r"src/pages(/.*?)(?:/index)?\.(?:vue|[jt]sx)"),
 }
 _VIEW = re.compile(r"(?:^|/)(?:views?|pages?|screens)/(?!(?:.*/)?(?:components?|modules)/[^/]*$)(.*)\.(?:vue|[jt]sx)$")

@@ -1,19 +1,35 @@
 """Prisma."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from grantline.connectors.graph.frameworks.findings import Access, Operation, Table
+from grantline.connectors.graph.frameworks.findings import Access, Gap, Operation, Table
 from grantline.connectors.graph.resolver.framework import Framework, Site
 from grantline.connectors.graph.resolver.modules import closeness
 from grantline.connectors.graph.resolver.program import Program
-from grantline.connectors.graph.resolver.values import Module, Opaque, Record, Value, entry, flatten
+from grantline.connectors.graph.resolver.values import (
+    UNKNOWN,
+    Arguments,
+    Frame,
+    Instance,
+    Module,
+    Opaque,
+    Record,
+    Value,
+    entry,
+    flatten,
+    is_true,
+)
 
 _MODEL = re.compile(r"^\s*(?:model|view)\s+(\w+)\s*\{(.*?)^\s*\}", re.MULTILINE | re.DOTALL)
 _FIELD = re.compile(r"^[ \t]*(\w+)[ \t]+(\w+)(\[\]|\?)?(.*)", re.MULTILINE)
 _READS = re.compile(r"find(?:Unique|First|Many)(?:OrThrow)?|count|aggregate|groupBy")
 _WRITES = re.compile(r"(?:create|update|delete)(?:Many(?:AndReturn)?)?|upsert|connectOrCreate")
+_ONLY_PRISMA = re.compile(r"find(?:Unique|First|Many)(?:OrThrow)?|(?:create|update|delete)Many")
+_MAX_DEPTH = 12
+_DELEGATE, _ROWS = "prisma model", "prisma rows"
 _LINKS = ("connect", "disconnect", "set")
 
 
@@ -50,6 +66,7 @@ class Prisma(Framework):
 
     def __init__(self, program: Program) -> None:
         super().__init__(program)
+        self._delegates: dict[str, Opaque] = {}
         self._models: dict[str, list[_Model]] = {}
         for module in program.modules.all:
             for name, body in (
@@ -70,20 +87,39 @@ class Prisma(Framework):
     def _model(self, name: str, near: Module) -> _Model | None:
         return max(self._models.get(name.lower(), ()), key=lambda each: closeness(each.module, near), default=None)
 
-    def library_call(self, site: Site) -> Value | None:
-        delegate = site.receiver
-        if not self._models or not isinstance(delegate, Opaque) or delegate.of is None or delegate.arguments:
+    def tables(self, names: Iterable[str], near: Module) -> list[str]:
+        return [model.table for name in names if (model := self._model(name, near))]
+
+    def member(self, of: Value, name: str, frame: Frame, line: int) -> Value | None:
+        """A client's model stays known when it is passed on, as to a repository's base class."""
+        if name.lower() not in self._models:
             return None
-        if (model := self._model(delegate.name, site.frame.module)) and (
-            _READS.fullmatch(site.name) or _WRITES.fullmatch(site.name)
-        ):
-            name = (
-                "findUnique" if self._only_links(model, entry(site.arguments.get(0), "data"), site.name) else site.name
-            )
-            found = [*self._operation(model, name), *self._nested(model, site.arguments.get(0), False)]
-            site.frame.facts += [Access(table, operation, site.line) for table, operation in found]
-            return Opaque("rows", library="prisma")
+        client = self.program.classes.extends(of, "PrismaClient") if isinstance(of, Instance) else of
+        if isinstance(client, Opaque) and client.name == "PrismaClient":
+            return self._delegates.setdefault(name, Opaque(name, client, Arguments([], {}, frame, line), _DELEGATE))
         return None
+
+    def library_call(self, site: Site) -> Value | None:
+        receiver, first, near = site.receiver, site.arguments.get(0), site.frame.module
+        if not self._models or not isinstance(site.callee, Opaque):
+            return None
+        if site.callee.name == "validator" and site.callee.arguments:
+            return site.arguments.get(-1)
+        if not isinstance(delegate := site.callee.of if receiver else None, Opaque):
+            return None
+        is_delegate = delegate.library == _DELEGATE or (delegate.of is not None and not delegate.arguments)
+        model = self._model(delegate.name, near) if is_delegate or delegate.library == _ROWS else None
+        if model and delegate.library == _ROWS and site.name in model.fields:  # `findUnique(…).posts()`
+            found = self._nested(model, Record({site.name: first or UNKNOWN}, site.frame), False)
+        elif model and is_delegate and (_READS.fullmatch(site.name) or _WRITES.fullmatch(site.name)):
+            name = "findUnique" if self._only_links(model, entry(first, "data"), site.name) else site.name
+            found = [*self._operation(model, name), *self._nested(model, first, False)]
+        else:
+            if _ONLY_PRISMA.fullmatch(site.name):
+                site.frame.facts.append(Gap("the model of this query is not known", site.line))
+            return None
+        site.frame.facts += [Access(table, operation, site.line) for table, operation in found]
+        return Opaque(model.name, library=_ROWS)
 
     def _only_links(self, model: _Model, data: Value | None, operation: str) -> bool:
         """Whether an update changes nothing but lists of related rows."""
@@ -99,12 +135,16 @@ class Prisma(Framework):
         return [(model.table, "write" if _WRITES.fullmatch(name) else "read")]
 
     def _nested(
-        self, model: _Model, value: Value | None, writing: bool, depth: int = 12
+        self, model: _Model, value: Value | None, writing: bool, depth: int = _MAX_DEPTH
     ) -> list[tuple[str, Operation]]:
         found: list[tuple[str, Operation]] = []
         for record in flatten(value) if depth else ():
             for name, inner in record.entries.items() if isinstance(record, Record) else ():
                 relation = model.fields.get(name)
+                if name == "_count" and is_true(inner) and depth < _MAX_DEPTH and isinstance(record, Record):
+                    inner = Record(
+                        {key: UNKNOWN for key, each in model.fields.items() if each.arity == "[]"}, record.frame
+                    )
                 if not relation or not (other := self._model(relation.type, model.module)):
                     writes = name in ("data", "create", "update") or (
                         writing and name not in ("where", "select", "include")

@@ -32,6 +32,7 @@ _NAVIGATES = re.compile(
 )
 _ADDRESS = re.compile(r"(?=.{0,2000}\Z)[\w\0/.:{}$%~@*+-]*/[\w\0/.:{}$%~@*+,;=-]*(?:[?#].*)?", re.DOTALL)
 _MEDIA_TYPE = re.compile(r"text/(?:plain|html)|application/json")
+_CHAINED = {method.lower(): method for method in METHODS[:5]}
 _URL_NAMES = ("url", "uri", "endpoint", "path")
 _ENDPOINT, _SERVES = {"url", "method"}, {"handler", "response", "body"}
 _UPLOADS = frozenset(("upload", "uploadUrl", "uploadImgServer", "images_upload_url"))
@@ -71,6 +72,16 @@ class Requests(Framework):
         if type(result) is Record and site.frame.function is None and result.frame in entered and result.frame.given:
             self._made.append(result)
         inner = [fact.request for frame in entered for fact in frame.facts if type(fact) is Forwarded]
+        if not inner and (chained := _chained(site)):
+            plain = [each._replace(method="") for each in chained]
+            site.frame.facts[:] = [
+                each
+                for each in site.frame.facts
+                if not (type(each) is Request and each._replace(line=0, module=None) in plain)
+            ]
+            for request in chained:
+                self._add(request._replace(line=site.line), site.frame)
+            return
         if not inner and not site.arguments.positional:
             return
         own = _links(site) if site.markup or site.name == "$template" else _requests(site, bool(inner))
@@ -147,6 +158,18 @@ def _merged(own: list[Request], inner: list[Request]) -> list[Request]:
     return merged + [each for each in readable if not any(_is_part(request.url, each.url) for request in own)]
 
 
+def _chained(site: Site) -> list[Request]:
+    """Of `client(address).post(body)`, as VueUse and wretch have it."""
+    made = site.receiver
+    if site.name not in _CHAINED or type(made) is not Opaque or not made.arguments or made.name in _CHAINED:
+        return []
+    if made.library.startswith(("express", "msw")) or made.name in ("route", "fetch"):
+        return []
+    is_client = made.name in ("", "value", "call", "wretch") or _SENDS.search(made.name)
+    urls = (url for url in texts(made.arguments.get(0)) if is_client and _ADDRESS.fullmatch(f"/{url}"))
+    return [Request(_CHAINED[site.name], url, 0) for url in urls]
+
+
 def _links(site: Site) -> list[Request]:
     attributes = site.arguments.get(-1)
     stated = _methods(entry(attributes, "method"))
@@ -189,7 +212,8 @@ def _requests(site: Site, sends: bool) -> list[Request]:
     methods = methods or [method for each in given[1:3] if isinstance(each, str) for method in _methods(each)]
     receiver = site.receiver.name if isinstance(site.receiver, Opaque) else ""
     likely = certain or sends or bool(verb and _SENDS.search(receiver))
-    if configured := next(filter(None, (entry(each, *_URL_NAMES[: 4 if methods else 3]) for each in given[:3])), None):
+    settings = [] if any("/" in each for each in texts(given[0])) and verb else given[:3]  # a body may have a `url`
+    if configured := next(filter(None, (entry(each, *_URL_NAMES[: 4 if methods else 3]) for each in settings)), None):
         urls = texts(configured) if likely or methods or verb or not _NAVIGATES.search(name) else []
         likely = likely or bool(methods)
     elif (name == "open" and receiver == "window") or name in ("writeText", "copy", "saveAs"):

@@ -15,7 +15,10 @@ from grantline.connectors.graph.model import HOLE
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
 
 _UNKNOWN = "unknown__"
-_PLACEHOLDER = re.compile(r"%\(\w+\)s|%[sd]\b|\?\d+|\$\d+|:#\{[^}]*\}")
+_PLACEHOLDER = re.compile(r"%\(\w+\)s|%[sd]\b|\?\d+|\$(?:\d+|\0)|:#\{[^}]*\}|(?i:(?<=limit )|(?<=offset ))\0")
+_NO_TABLES = re.compile(
+    r"(?i)^\s*(?:begin|start)(?:\s+transaction)?\s*;|;\s*commit\s*;?\s*$|(?<=update)\s+or\s+(?:ignore|replace)\b"
+)
 _AFTER_KEYWORD = re.compile(
     r"(?i)\b(delete\s+from|from|join|into|(?<!key )(?<!for )(?<!do )update|truncate\s+table)\s+([`\"\w.]++)(?!\()"
 )
@@ -31,7 +34,8 @@ class Touch(NamedTuple):
 @cache
 def touched(sql: str) -> tuple[list[Touch], str | None]:
     """With the reason, if there may be more."""
-    text = _PLACEHOLDER.sub("?", sql)
+    text = _PLACEHOLDER.sub("?", _NO_TABLES.sub("", sql))
+    text = re.sub(r"(?i)^(\s*insert\s+into\s+\S+)\s+set\s+\?", r"\1 values (?)", text)  # a row as one parameter
     if re.match(r"(?i)[\s{]*call\b", text):
         return [], "the stored procedure is not in the repository"
     found = _parsed(text.replace(HOLE, _UNKNOWN)) or (_parsed(text.replace(HOLE, " ")) if HOLE in text else None)

@@ -1,5 +1,6 @@
 """From a file's text to its facts."""
 
+import re
 from functools import cache
 
 import tree_sitter_go
@@ -24,6 +25,8 @@ _GRAMMARS = {
     "typescript": (tree_sitter_typescript.language_typescript, Script),
     "tsx": (tree_sitter_typescript.language_tsx, Script),
 }
+_TYPE_OF_TAG = re.compile(r"<(?:(?<=Raw<)|(?<=\bsql<))[^`]{1,2000}>(?=\s*`)")
+"""The grammar cannot read a type between a tag and its template, as in a typed query."""
 
 
 @cache
@@ -39,4 +42,6 @@ def parse(language: str, text: str) -> Source:
         source = parse(grammar, script)
         source.body = Block([source.body or NOTHING, Bind(vue.TEMPLATE + "s", vue.template_of(text))])
         return source
+    if language in ("typescript", "tsx"):
+        text = _TYPE_OF_TAG.sub(lambda found: "\n" * found[0].count("\n"), text)
     return _GRAMMARS[language][1]().source(_parser(language).parse(text.encode(errors="replace")).root_node)

@@ -1,5 +1,7 @@
 """Python."""
 
+import re
+
 from tree_sitter import Node
 
 from grantline.connectors.graph.languages import facts as f
@@ -18,6 +20,8 @@ from grantline.connectors.graph.languages.reader import (
 )
 
 _PLACEHOLDERS = ("pass", "...", "raise NotImplementedError")
+_SAFE_METHODS = f.Items([f.Text("GET"), f.Text("HEAD"), f.Text("OPTIONS")])
+_TEXTS = re.compile(r"""(?:["']\w+["'][\s|]*)+""")
 
 
 class Python(Reader):
@@ -30,7 +34,7 @@ class Python(Reader):
 
     on_identifier = on_true = on_false = on_none = Reader.name
     on_parenthesized_expression = on_await = on_type = on_decorator = on_expression_statement = Reader.inner
-    on_while_statement = on_match_statement = on_case_clause = _maybe
+    on_while_statement = on_case_clause = _maybe
 
     def on_try_statement(self, node: Node) -> Expr:
         return block(map(self._maybe, children(node)))  # a `return` in one clause does not rule out the next
@@ -98,7 +102,7 @@ class Python(Reader):
                 return joined(left, right)
             case "%":
                 return f.Call(f.Member(left, "%"), [right], {}, line(node))
-            case "|":
+            case "|" | "&":
                 return f.Either([left, right])
         return block([left, right])
 
@@ -150,20 +154,8 @@ class Python(Reader):
         for clause in reversed([node, *node.children_by_field_name("alternative")]):
             body = self.branch(clause.child_by_field_name("consequence") or clause)
             condition = clause.child_by_field_name("condition")
-            found = self._when(condition, body, found) if condition else body
+            found = f.When(self._test(condition), [], body, found) if condition else body
         return found
-
-    def _when(self, condition: Node, then: Expr, otherwise: Expr) -> Expr:
-        parts = children(condition)
-        if condition.type == "comparison_operator" and len(parts) == 2 and text(parts[0]) == "self.action":
-            operator, wanted = text(condition.child(1)), self.read(parts[1])
-            given = wanted.items if isinstance(wanted, f.Items) else [wanted]
-            among = [each.value for each in given if isinstance(each, f.Text)]
-            if among and len(among) == len(given) and operator in ("==", "in", "!=", "not in"):
-                return f.When(
-                    self.read(parts[0]), among, *((then, otherwise) if operator in ("==", "in") else (otherwise, then))
-                )
-        return f.When(self._test(condition), [], then, otherwise)
 
     def _test(self, condition: Node) -> Expr:
         parts = children(condition)
@@ -178,15 +170,40 @@ class Python(Reader):
             self._asks_method = True
             submitted = f.Test("not", [f.Test("==", [f.Name(METHOD), f.Text("GET")])])
             return f.Test("and", [submitted, self.read(condition)])
-        is_method = len(parts) == 2 and text(parts[0]).endswith("request.method")
-        if condition.type == "comparison_operator" and len(parts) == 2 and (is_method or parts[0].type == "identifier"):
+        if condition.type == "comparison_operator" and len(parts) == 2:
             operator = " ".join(text(each) for each in condition.children_by_field_name("operators"))
-            if operator in ("==", "in", "!=", "not in"):
-                subject = f.Name(METHOD) if is_method else self.read(parts[0])
-                self._asks_method |= is_method
-                test = f.Test(operator.removeprefix("not ").replace("!", "="), [subject, self.read(parts[1])])
+            if operator in ("==", "in", "!=", "not in") and (subject := self._subject(parts[0])):
+                other = _SAFE_METHODS if text(parts[1]).endswith("SAFE_METHODS") else self.read(parts[1])
+                test = f.Test(operator.removeprefix("not ").replace("!", "="), [subject, other])
                 return test if operator in ("==", "in") else f.Test("not", [test])
         return self.read(condition)
+
+    def _subject(self, node: Node) -> Expr | None:
+        """What a comparison tests, if a caller or a route may fix it."""
+        if (written := text(node)) == "self.request.method":
+            return f.Member(f.THIS, METHOD)
+        if written.endswith("request.method"):
+            self._asks_method = True
+            return f.Name(METHOD)
+        return self.read(node) if node.type == "identifier" or written == "self.action" else None
+
+    def on_match_statement(self, node: Node) -> Expr:
+        written = node.child_by_field_name("subject")
+        subject = written and self._subject(written)
+        if not subject:
+            return self._maybe(node)
+        rest: Expr = NOTHING
+        for case in reversed(children(node.child_by_field_name("body"))):
+            pattern = text(children(case)[0])
+            wanted = f.Items([f.Text(each) for each in re.findall(r"\w+", pattern)])
+            is_plain = _TEXTS.fullmatch(pattern) and not case.child_by_field_name("guard")
+            body = self.branch(case.child_by_field_name("consequence") or case)
+            rest = (
+                body
+                if pattern == "_"
+                else f.When(f.Test("in", [subject, wanted]) if is_plain else NOTHING, [], body, rest)
+            )
+        return rest
 
     def on_for_statement(self, node: Node) -> Expr:
         body = node.child_by_field_name("body")
@@ -224,6 +241,8 @@ class Python(Reader):
         if target.type == "subscript":
             held = self.field(target, "value")  # changing `row.options[key]` changes the row
             changed = f.Assign(held.of, held.name, held, line(target)) if isinstance(held, f.Member) else NOTHING
+            if isinstance(held, f.Name) and isinstance(key := self.field(target, "subscript"), f.Text):
+                return f.Assign(held, f"['{key.value}']", value, line(target))
             return block([self.read(target), value, changed])
         whole = f"${target.start_byte}"
         parts = (
@@ -236,6 +255,9 @@ class Python(Reader):
         return f.Return(self.inner(node), final=node.type == "return_statement")
 
     on_yield = on_return_statement
+
+    def on_raise_statement(self, node: Node) -> Expr:
+        return f.Return(f.Block(self.each(node)), final=True)
 
     def on_import_statement(self, node: Node) -> Expr:
         found = []

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from grantline.connectors.graph.languages import facts as f
 from grantline.connectors.graph.languages import literals
-from grantline.connectors.graph.resolver.values import FLAGS, OMITTED, Arguments, Frame, Value, flatten
+from grantline.connectors.graph.resolver.values import FLAGS, OMITTED, Arguments, Frame, Instance, Value, flatten
 
 if TYPE_CHECKING:
     from grantline.connectors.graph.resolver.program import Program
@@ -60,7 +60,10 @@ def _constant(written: f.Expr, value: Value) -> str | None:
 
 
 def _fixed(written: f.Expr, frame: Frame) -> Value | None:
-    """The text that a caller wrote for a parameter."""
+    """The text that a caller wrote for a parameter, or that a route gave to its view."""
+    if type(written) is f.Member:
+        view = frame.parent and frame.parent.this
+        return view.fields.get(written.name) if type(view) is Instance and literals.METHOD in view.fields else None
     if type(written) is not f.Name:
         return None
     return frame.names.get(written.id if written.id == literals.METHOD else literals.variable(written.id))

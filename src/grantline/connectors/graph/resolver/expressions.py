@@ -245,8 +245,10 @@ class Expressions:
         target, value, name = self.value(assign.of, frame), self.value(assign.value, frame), assign.name
         value = UNKNOWN if value is OMITTED else value
         if name.startswith("["):  # as in a loop that copies options
-            key = self._computed_key(name, frame)
-            if isinstance(target, Record) and target.frame is frame and key != name and value is not UNKNOWN:
+            is_literal = name[1] == "'"
+            key = name[2:-2] if is_literal else self._computed_key(name, frame)
+            is_known = is_literal or (key != name and value is not UNKNOWN)
+            if isinstance(target, Record) and target.frame is frame and is_known:
                 target.entries[key] = value
             return value
         for of in options(target):

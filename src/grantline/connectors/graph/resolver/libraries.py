@@ -87,7 +87,10 @@ class Libraries:
             return receiver if callee.name == "bind" else program.calls.call(Site("", None, receiver, rest, False))
         elif isinstance(receiver, Record) and callee.name in ("get", "items", "values"):
             if callee.name == "get":
-                return receiver.entries.get(arguments.text(0) or "") or either(receiver.entries.values())
+                wanted, default = arguments.text(0) or "", arguments.get(1)
+                is_absent = all(map(str.isidentifier, (wanted, *receiver.entries))) and not receiver.frame.function
+                others = [default] if is_absent and default else [*receiver.entries.values(), default]
+                return receiver.entries.get(wanted) or either(others)
             return Items(
                 [Items(list(pair)) if callee.name == "items" else pair[1] for pair in receiver.entries.items()]
             )
@@ -128,6 +131,8 @@ class Libraries:
             return either(self._entered(each, site) for each in options(given.get(0)))
         if name == "getattr" and (names := [each for each in texts(given.get(1)) if each.isidentifier()]):
             return either(program.member(given.positional[0], each, site.frame, site.line) for each in names)
+        if name == "type" and len(given.positional) == 1 and type(of := given.positional[0]) is Instance:
+            return of.cls
         if name == "import_module" and (path := given.text(0)):
             return either(program.modules.matching(site.frame.module, path))
         return None

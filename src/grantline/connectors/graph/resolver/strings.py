@@ -100,6 +100,8 @@ def library_function(callee: Opaque, arguments: Arguments) -> Value | None:
     owner = callee.of.name if isinstance(callee.of, Opaque) else ""
     if name == "$default":
         return given[1] if first is UNKNOWN else first
+    if callee.library == "environ" and "default" in arguments.keywords:
+        return arguments.keywords["default"]
     if name in _PASSING and isinstance(first, str | Items | Record | Either):
         return first
     if name in _FORMATTING and isinstance(first, str):
@@ -118,6 +120,8 @@ def library_function(callee: Opaque, arguments: Arguments) -> Value | None:
         return first
     if name in ("urlJoin", "urljoin", "joinURL") and texts(Items(given)):
         return _between("/", given)
+    if name == "join" and callee.library in ("path", "node:path") and all(type(each) is str for each in given):
+        return re.sub("/+", "/", "/".join(texts(Items(given))))
     if name == "URL" and texts(first):
         return first
     if name in ("getenv", "get") and owner in ("os", "environ") and isinstance(arguments.get(1), str):

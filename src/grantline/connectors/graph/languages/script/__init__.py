@@ -58,7 +58,8 @@ class Script(Classes, Imports, Markup):
         )
 
     def on_member_expression(self, node: Node) -> Expr:
-        return f.Member(self.field(node, "object"), text(node.child_by_field_name("property")), end(node))
+        of, name = self.field(node, "object"), text(node.child_by_field_name("property"))
+        return of if type(of) is f.Import and of.name == name == "default" else f.Member(of, name, end(node))
 
     def on_subscript_expression(self, node: Node) -> Expr:
         index = node.child_by_field_name("index")

@@ -21,9 +21,11 @@ from grantline.connectors.graph.resolver.values import (
     words,
 )
 
-_BASES = re.compile(r"Abstract\w+|\w*Model\w*|\w+_Node")
+_BASES = re.compile(r"Abstract\w+|\w*Model(?:Mixin|Base)?|\w+_Node")
 _OWN_TABLES = {"ContentType": "django_content_type", "Site": "django_site", "Session": "django_session"}
-_LIBRARY_MODELS = re.compile(r"(?=django[._](?!db|forms)|rest_framework)(?:[\w.]*\.)?(\w+)\.models")
+_LIBRARY_MODELS = re.compile(
+    r"(?=django[._](?!db|forms)|rest_framework|oauth2_provider|allauth|knox|guardian|taggit|social_django)(?:[\w.]*\.)?(\w+)\.models"
+)
 
 
 class Relation(NamedTuple):
@@ -190,12 +192,9 @@ class Models:
                     single = any(name == field and "OneToOne" in kind for name, kind, _ in self.declarations(other))
                     plain, back = other.name.lower(), Relation(other, relation.link, False, relation.on_delete, single)
                     named = (given.text(None, "related_name") or "").replace("%(class)s", plain)
-                    for name in (
-                        given.text(None, "related_query_name"),
-                        *([named] if named else [plain, f"{plain}_set"]),
-                        f"{plain}.{field}",
-                    ):
-                        found.setdefault(name or f"{plain}.{field}", back)
+                    accessors = [named] if named else [plain, f"{plain}_set"]
+                    for name in (*texts(given.get(None, "related_query_name")), *accessors, f"{plain}.{field}"):
+                        found.setdefault(name, back)
         return found
 
     def described(self, cls: Class) -> Table:

@@ -63,8 +63,10 @@ class DjangoUrls(Framework):
         ]
         self._included: set[Module] = set()
         found = {module: list(self._patterns(module, "", self.program.load(module), ())) for module in confs}
+        calls = {module: {given for _, _, given in patterns} for module, patterns in found.items()}
         for module, patterns in found.items():
-            for path, view, given in patterns if module not in self._included else ():
+            is_part = module in self._included or any(calls[module] < other for other in calls.values())
+            for path, view, given in () if is_part else patterns:
                 self.program.guarded(module, self._view, path, view, given)
 
     def _patterns(

@@ -33,11 +33,13 @@ def _prefix(arguments: Arguments | None, at: int | None = None) -> str:
     return "" if given is None else next(iter(texts(given)), HOLE)
 
 
-def _checks_access(dependency: f.Function, owner: str) -> bool:
+def _checks_access(dependency: f.Function, frame: Frame) -> bool:
     """`get_current_order(order_id)` fetches what the path names, where `get_current_user` does not."""
     by_path = any(each.name.endswith("_id") and not each.value for each in dependency.parameters)
     name = dependency.name.replace("current_", "") if by_path and "user" not in dependency.name else dependency.name
-    by_token = any(each.name in ("token", "credentials", "authorization") for each in dependency.parameters)
+    owner = frame.parent.cls.name if frame.parent and frame.parent.cls else ""
+    near = (each.function for each in (frame, *frame.calls) if each.function)
+    by_token = any(each.name in ("token", "credentials", "authorization") for it in near for each in it.parameters)
     return bool(CHECKS_ACCESS.search(name + owner)) or (by_token and not by_path)
 
 
@@ -159,8 +161,7 @@ class FastApi(Framework):
             if isinstance(declared, Opaque) and declared.name == "Annotated" and declared.arguments:
                 declared, *markers = declared.arguments.positional + markers
             for found in filter(None, (self._dependency(marker, declared) for marker in markers)):
-                owner_name = found.parent.cls.name if found.parent and found.parent.cls else ""
-                if found.function and _checks_access(found.function, owner_name):
+                if found.function and _checks_access(found.function, found):
                     frame.facts.append(Around(found, function.fact.line))
                 else:
                     frame.calls.setdefault(found, function.fact.line)

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 
-from grantline.connectors.graph.frameworks.findings import METHODS, Route, path_of
+from grantline.connectors.graph.frameworks.findings import METHODS, Around, Route, path_of
 from grantline.connectors.graph.frameworks.mounts import Mount, Mounts, made_with
 from grantline.connectors.graph.frameworks.python_web import decorated, is_a, wrapped
 from grantline.connectors.graph.resolver.framework import Framework, Site
@@ -46,6 +46,8 @@ class Flask(Framework):
         self._mounts = Mounts()
         self._settings = [each for each in program.modules.all if _SETTINGS.search(each.path) and not each.test]
         self._user: Instance | None = None
+        self._asking: dict[Frame, int] = {}
+        """The frames that use the current user, which is then loaded."""
         self._added: list[tuple[Value, Value | None, Value | None, Arguments]] = []
         self._callbacks: dict[Value | None, list[Frame]] = defaultdict(list)
         self._authenticators: list[tuple[Value | None, str, Frame]] = []
@@ -102,6 +104,7 @@ class Flask(Framework):
     def member(self, of: Value, name: str, frame: Frame, line: int) -> Value | None:
         if type(of) is Opaque and of.name == "current_user" and of.library.startswith("flask"):
             of.holds = self._user
+            self._asking[frame] = line
         return None
 
     def assigned(self, of: Value, name: str, value: Value, frame: Frame, line: int) -> None:
@@ -110,6 +113,9 @@ class Flask(Framework):
     def start(self) -> None:
         """The current user is whatever the application's own loader returns."""
         program = self.program
+        for function in list(program.functions):
+            if function.fact.name.endswith("_app") and not function.scope.module.test:
+                program.enter(function)  # a factory, which may define the loader
         for function in list(program.functions):
             if program.decorator(function.fact.decorators, function.scope, *_AUTHENTICATORS):
                 self._user = self._user or next(iter(instances(program.result(program.enter(function)))), None)
@@ -128,6 +134,9 @@ class Flask(Framework):
                     elif each.name.upper() in (*METHODS, "ROUTE") and self._is_router(owner):
                         each.arguments.keywords.setdefault("methods", "GET" if each.name == "route" else each.name)
                         self._added.append((owner, each.arguments.get(0, "rule"), function, each.arguments))
+        loaders = [frame for _, name, frame in self._authenticators if name in ("user_loader", "request_loader")]
+        for frame, line in self._asking.items():
+            frame.facts += [Around(each, line) for each in loaders]
         for cls in list(program.classes.all):
             for each in (
                 program.decorators(cls.fact.decorators, cls.scope) if cls.module.source.language == "python" else ()

@@ -100,5 +100,7 @@ class MyBatisPlus(Framework):
             return None
         if isinstance(receiver, Instance) and receiver.cls is entity and name.startswith("get"):
             return None  # an active record's own getter
+        if "OrUpdate" in name:  # it first looks for the row
+            site.frame.facts.append(Access(self._table(entity), "read", site.line))
         site.frame.facts.append(Access(self._table(entity), operation, site.line))
         return Opaque(name, receiver, site.arguments, "mybatis-plus", self.program.classes.instance(entity))

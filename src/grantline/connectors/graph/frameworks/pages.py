@@ -115,7 +115,8 @@ class Pages(Framework):
                 inner = self._components(inside[0], frame, depth - 1)
                 if not inner and not isinstance(inside[-1], Record | str):
                     inner = self._components(inside[-1], each.arguments.frame, depth - 1)
-                found += inner or self._components(each.of if not each.name else None, frame, depth - 1)
+                own = self._components(each.of if not each.name else None, frame, depth - 1)
+                found += [*filter(_is_layout, own), *inner] if inner else own
         return found
 
     def _frames(self, component: Function | Class | Module) -> tuple[Module, list[Frame]]:
@@ -176,6 +177,11 @@ class Pages(Framework):
             if name in self._loads_by_name or name not in with_routes
             for each in found
         ]
+
+
+def _is_layout(wrapper: Function | Class | Module) -> bool:
+    """As against a guard or a provider, which also wraps a route's element."""
+    return isinstance(wrapper, Function) and bool(re.search(r"Layout|Nav|Shell", wrapper.fact.name))
 
 
 def _nested(route: Record) -> list[Record]:

@@ -4,7 +4,18 @@ from collections import defaultdict
 
 from grantline.connectors.graph.resolver.framework import Framework, Site
 from grantline.connectors.graph.resolver.program import Program
-from grantline.connectors.graph.resolver.values import Arguments, Frame, Function, Opaque, Record, Value, either, entry
+from grantline.connectors.graph.resolver.values import (
+    Arguments,
+    Frame,
+    Function,
+    Items,
+    Opaque,
+    Record,
+    Value,
+    either,
+    entry,
+    flatten,
+)
 
 
 class React(Framework):
@@ -48,7 +59,8 @@ class React(Framework):
         for context, path, frame, line in list(self._taken):
             value = either(self._provided.get(context, ()))
             for name in path:
-                value = self.program.member(value, name, frame, line)
+                is_pair = isinstance(value, Items) and name.isdecimal()  # `[state, actions]`
+                value = either(flatten(value)) if is_pair else self.program.member(value, name, frame, line)
             if not isinstance(value, Record):
                 frame.callbacks += [(each, [], line) for each in self.program.callbacks.within(value, frame)]
             self.program.callbacks.run(frame)

@@ -8,7 +8,7 @@ from grantline.connectors.graph.frameworks.findings import Around, Route
 from grantline.connectors.graph.languages import facts as f
 from grantline.connectors.graph.resolver.framework import Framework, Site
 from grantline.connectors.graph.resolver.program import Program
-from grantline.connectors.graph.resolver.values import Class, Frame, Function, Instance, Opaque, Value, texts
+from grantline.connectors.graph.resolver.values import UNKNOWN, Class, Frame, Function, Instance, Opaque, Value, texts
 
 _ADVICE = ("Before", "After", "Around", "AfterReturning", "AfterThrowing")
 _FILTERS = (
@@ -18,8 +18,20 @@ _FILTERS = (
     "HandlerInterceptor",
     "AsyncHandlerInterceptor",
     "HandlerInterceptorAdapter",
+    "FilterInvocationSecurityMetadataSource",
+    "AccessDecisionManager",
+    "AuthorizationManager",
 )
-_FILTER_METHODS = ("doFilter", "doFilterInternal", "preHandle", "postHandle", "afterCompletion")
+_FILTER_METHODS = (
+    "doFilter",
+    "doFilterInternal",
+    "preHandle",
+    "postHandle",
+    "afterCompletion",
+    "getAttributes",
+    "decide",
+    "check",
+)
 _USERS = (("UserDetailsService",), ("loadUserByUsername",))
 _REALMS = ("AuthorizingRealm", "AuthenticatingRealm")
 _SECURITY: dict[str, tuple[Sequence[str], Sequence[str]]] = {
@@ -43,10 +55,16 @@ class SpringCallbacks(Framework):
     def __init__(self, program: Program) -> None:
         super().__init__(program)
         self._sites: list[Site] = []
+        self._fetchers: list[Function] = []
+        self._queries: list[Site] = []
 
     def library_call(self, site: Site) -> Value | None:
         if site.name == "publishEvent" or (site.name in _SECURITY and isinstance(site.receiver, Opaque)):
             self._sites.append(site)
+        elif site.name == "dataFetcher":
+            self._fetchers += self.program.callbacks.within(site.arguments.get(-1) or UNKNOWN, site.frame)
+        elif site.name.startswith("execute") and getattr(site.receiver, "library", "") == "graphql.GraphQL":
+            self._queries.append(site)
         elif site.name.startswith("get") and getattr(site.receiver, "name", "").endswith("LoadingCache"):
             for body in (each for each in site.frame.scopes() if each.cls):  # its loader is in a field's initializer
                 loaders = (each for each in self.program.functions if each.scope is body)
@@ -99,6 +117,8 @@ class SpringCallbacks(Framework):
                     site.frame.facts.append(Around(entered, site.line))
                 else:
                     site.frame.calls.setdefault(entered, site.line)
+        for site in list(self._queries):  # a client may ask for any field
+            site.frame.calls |= dict.fromkeys(map(program.enter, list(self._fetchers)), site.line)
         filters: dict[str, list[Frame]] = {}
         for route in program.findings:
             if isinstance(route, Route) and route.module.source.language == "java":

@@ -15,7 +15,7 @@ _MAX_SEGMENTS = 12
 def attributed(program: Program, request: Request, frame: Frame) -> Request:
     """To whoever set up a mixin, a base class or a factory; or to a file of constants, if the sender writes none."""
     parts = list(_parts(request.url))
-    found = _best([*_users(frame), frame.module], parts, False)
+    found = _best([frame.module, *_users(frame)], parts, False)
     found = found or _best(_imported(program, frame.module), parts, True)
     return request._replace(module=found[0], line=found[1]) if found and found[0] is not frame.module else request
 

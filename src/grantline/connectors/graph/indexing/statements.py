@@ -48,9 +48,11 @@ def touched(sql: str) -> tuple[list[Touch], str | None]:
 
 def by_keyword(sql: str) -> list[Touch]:
     plain = re.sub(r"'[^']*'|(?i:(?:extract|trim|substring)\s*\([^)]*\)|distinct\s+from)", "''", sql)
+    temporary = re.findall(r"(?i)(\w+)\s+as\s*(?:materialized\s*)?\(", plain)
     return [
         Touch(bare(name), "read" if keyword.lower() in ("from", "join") else "write", EVERY_COLUMN)
         for keyword, name in _AFTER_KEYWORD.findall(plain)
+        if name not in temporary
     ]
 
 

@@ -35,6 +35,8 @@ _WRAPPERS = frozenset(
 _INSPECT = frozenset(
     (
         "keys",
+        "storeToRefs",
+        "useCallback",
         "isinstance",
         "log",
         "stringify",
@@ -102,7 +104,8 @@ class Callbacks:
         frame, language = site.frame, site.frame.module.source.language
         if site.name in _RUN_WITH_THE_REST and language == "python" and self._run_with_the_rest(site):
             return
-        for argument in site.arguments.all if site.name not in _INSPECT else ():
+        given = site.arguments.positional[:1] if site.name == "useMemo" else site.arguments.all  # not what it watches
+        for argument in given if site.name not in _INSPECT else ():
             if type(argument) is Instance:
                 if language == "java" and type(site.callee) is Opaque and not _KEEPS.match(site.name):
                     frame.callbacks += [(each, [], site.line) for each in self._overrides(argument)]

@@ -119,6 +119,11 @@ def site(urls, settings='AUTH_USER_MODEL = "lib.User"', **more):
         ("connection.cursor().execute(f'delete from {Book._meta.db_table}')", "> book"),
         ("for kind in (Tag, City): kind.objects.count()", "city tag"),
         ("raise Refused(); Tag.objects.count()", ""),
+        ("Author.objects.all()[:5].values('city__name')", "author city"),
+        ("for each in Paginator(Author.objects.all(), 1).page(1): each.city", "author city"),
+        ("sync_to_async(Tag.objects.count)()", "tag"),
+        ("hasattr(Book(), 'author')", "author"),
+        ("prefetch_related_objects([Book()], 'author')", "author"),
         ("type(Tag()).objects.count()", "tag"),
         ("auth.authenticate(request)", "user"),
     ],
@@ -243,6 +248,52 @@ def views():
 )
 def test_a_view_touches_what_its_action_and_method_choose(views, route, expected):
     assert views.tables(route) == expected
+
+
+@pytest.mark.parametrize(
+    ("member", "expected"),
+    [
+        ("extra = serializers.ListField(child=serializers.RelatedField(queryset=City.objects.all()))", "city > book"),
+        ("extra = serializers.CharField(validators=[UniqueValidator(City.objects.all())])", "city > book"),
+        ("def validate_author(self, author): author.city", "city > book"),
+        ("def validate(self, data): self.context.get('request').user.loan_set.count()", "loan > book"),
+        ("def create(self, data): data.pop('author').city.save()", "city > city"),
+    ],
+)
+def test_a_serializer_validates_and_saves_the_rows_in_its_data(member, expected):
+    found = site(f"""
+        class Form(serializers.ModelSerializer):
+            {member}
+            class Meta:
+                model = Book
+                fields = ["author", "extra", "tags"]
+                extra_kwargs = {{"tags": {{"read_only": True, "write_only": True}}}}
+        class Make(generics.CreateAPIView):
+            serializer_class = Form
+        urlpatterns = [path("x", Make.as_view())]
+    """)
+    assert found.tables("POST /x") == f"author {expected} ~ user"
+
+
+def test_a_view_deletes_the_object_that_it_fetches():
+    found = site("""
+        class Drop(generics.DestroyAPIView):
+            queryset = Book.objects.all()
+            def get_object(self): return City.objects.get()
+        urlpatterns = [path("x", Drop.as_view())]
+    """)
+    assert found.tables("DELETE /x") == "city > city ~ user"
+
+
+def test_patterns_that_are_imported_by_name_have_only_their_prefixed_path():
+    inner = "from django.urls import path\nurlpatterns = [path('b', lambda request: 1)]"
+    outer = "from .inner import urlpatterns as more\nurlpatterns = [path('a/', include(more)), path('c', lambda it: 1)]"
+    assert list(site(outer, inner=inner).routes) == ["ANY /a/b", "ANY /c"]
+
+
+def test_admin_classes_and_forms_are_not_tables():
+    admin = "from django.contrib import admin\nclass BookAdmin(admin.ModelAdmin): pass"
+    assert not [name for name in site("", admin=admin).map.tables if "admin" in name]
 
 
 def test_settings_may_be_a_class_or_come_from_the_environment():

@@ -36,9 +36,11 @@ import passport from 'passport'
 import { Strategy as JwtStrategy } from 'passport-jwt'
 import path from 'node:path'
 import { betterAuth } from 'better-auth'
+import sqlite from 'better-sqlite3'
 import postgres from 'postgres'
 import { Prisma } from '@prisma/client'
 import { prisma, pool, inTransaction } from './db'
+const prepared = sqlite().prepare('delete from a')
 const app = express(), sql = postgres(), list = (req, res) => prisma.post.findMany()
 """
 
@@ -68,6 +70,11 @@ def server(text, **more):
         ),
         ("const include = { user: true } satisfies Prisma.PostInclude; prisma.post.findMany({ include })", "Post User"),
         ("prisma.post.create({ data: { tags: { create: req.tags.map((name) => ({ name })) } } })", "> Post Tag"),
+        ("const where = {}; Object.assign(where, { tags: {} }); prisma.post.count({ where })", "Post Tag"),
+        ("const page = (rows, how) => rows.findMany(how); page(prisma.post, { include: { user: true } })", "Post User"),
+        ("prepared.run()", "> a"),
+        ("pool.query(SQL`select * from a where b = ${b}`)", "a"),
+        ("pool.query(`with b as (select * from a) select ?? from b`)", "a ?"),
         ("const { tag } = prisma; tag.count()", "Tag"),
         ("prisma[req.params.kind].findMany()", "?"),
         ('prisma.$queryRaw`SELECT * FROM "Tag" WHERE id = ${id}`', "Tag"),

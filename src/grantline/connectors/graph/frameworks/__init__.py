@@ -2,6 +2,7 @@
 
 from grantline.connectors.graph.frameworks.bean_mappers import BeanMappers
 from grantline.connectors.graph.frameworks.django_orm import DjangoOrm
+from grantline.connectors.graph.frameworks.django_serializers import DjangoSerializers
 from grantline.connectors.graph.frameworks.django_urls import DjangoUrls
 from grantline.connectors.graph.frameworks.django_views import DjangoViews
 from grantline.connectors.graph.frameworks.express import Express
@@ -40,6 +41,7 @@ ROUTES = (
     FastApi,
     Flask,
     DjangoViews,
+    DjangoSerializers,
     DjangoUrls,
     Express,
     Nest,

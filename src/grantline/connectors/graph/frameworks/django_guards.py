@@ -22,6 +22,11 @@ from grantline.connectors.graph.resolver.values import (
 
 _MIDDLEWARE = ("__call__", "process_request", "process_view", "process_response")
 _CHECKS = ("has_permission", "authenticate", "authenticate_credentials", "get_user")
+_OF_BACKENDS = {
+    "SessionAuthentication": ("get_user",),
+    "OIDCAuthentication": ("get_or_create_user", "filter_users_by_claims", "create_user", "update_user"),
+}
+"""What each of these classes asks of the project's authentication backends."""
 
 
 def _run(program: Program, owner: Value, names: tuple[str, ...], given: Arguments | None = None) -> list[Frame]:
@@ -58,9 +63,8 @@ def authentication(program: Program, stated: Value | None, near: Frame) -> list[
         frames += _run(program, each, _CHECKS[1:])
         bases = program.classes.library_bases(each) if isinstance(each, Class) else [each]
         names = " ".join(words(Items(list(bases))))
-        if "SessionAuthentication" in names:
-            for backend in listed(program, "AUTHENTICATION_BACKENDS", near):
-                frames += _run(program, backend, ("get_user",))
+        for backend in listed(program, "AUTHENTICATION_BACKENDS", near):
+            frames += _run(program, backend, _OF_BACKENDS.get(names.rpartition(".")[2], ()))
         if re.search(r"(?<!Base)Authentication", names) and (user := models.user(near)):
             tokens = "knox_authtoken" if "knox" in names else "authtoken_token"
             frames.append(frame := Frame(user.module))

@@ -7,6 +7,7 @@ from grantline.connectors.graph.frameworks.django_models import Models
 from grantline.connectors.graph.frameworks.django_settings import listed, setting
 from grantline.connectors.graph.frameworks.django_signals import Sent, Signals
 from grantline.connectors.graph.frameworks.findings import Access, Gap, Statement, add
+from grantline.connectors.graph.frameworks.python_web import call_own
 from grantline.connectors.graph.resolver.framework import Framework, Site
 from grantline.connectors.graph.resolver.program import Program
 from grantline.connectors.graph.resolver.values import (
@@ -46,6 +47,11 @@ class DjangoOrm(Framework):
         self._signals = Signals(program, self.models)
         self._combined: dict[Frame, list[Opaque]] = defaultdict(list)
         """Expressions that operators may have put together, which hides them from the query that is given them."""
+
+    def bases(self, of: Instance) -> list[str]:
+        """The names of its ancestors in Django and the libraries around it."""
+        bases = self.program.classes.library_bases(of)
+        return [base.name for base in bases if base.library.startswith(("django", "rest_", "drf_", "dj_"))]
 
     def query_set(
         self, model: Class, name: str = "objects", of: Value | None = None, given: Arguments | None = None
@@ -121,8 +127,13 @@ class DjangoOrm(Framework):
             self._combined[frame].append(Opaque(name, arguments=given))
         elif name == "full_clean" and isinstance(receiver, Instance) and self.models.table(receiver.cls):
             add(frame, self.models.validated(receiver.cls), "read", site.line)
-            for own in self.program.classes.methods(receiver, "clean")[:1]:
-                frame.calls.setdefault(self.program.enter(own), site.line)
+            call_own(self.program, receiver, "clean", frame, site.line)
+        elif name == "get" and first == "request":  # from a serializer's context
+            return Opaque("request")
+        elif name == "prefetch_related_objects":
+            for row in instances(first):
+                for lookup in texts(Items(given.positional)):
+                    add(frame, self.models.along(row.cls, lookup, True), "read", site.line)
         elif name in ("get_object_or_404", "get_list_or_404"):
             if model := self.models.resolve(first, frame) or next((each.cls for each in instances(first)), None):
                 return self._query(self.query_set(model, of=first), model, "get", given)
@@ -143,8 +154,7 @@ class DjangoOrm(Framework):
     def _authenticate(self, site: Site) -> Value | None:
         classes, frame, user = self.program.classes, site.frame, self.models.user(site.frame)
         for backend in listed(self.program, "AUTHENTICATION_BACKENDS", frame) or ["ModelBackend"]:
-            own = classes.methods(classes.instance(backend), "authenticate") if isinstance(backend, Class) else []
-            if own:
+            if own := isinstance(backend, Class) and classes.methods(classes.instance(backend), "authenticate"):
                 frame.calls.setdefault(self.program.enter(own[0]), site.line)
             else:
                 add(frame, [self.models.table(user)], "read", site.line)
@@ -156,9 +166,7 @@ class DjangoOrm(Framework):
 
     def call_method(self, model: Class, name: str, frame: Frame, line: int) -> None:
         """`save` or `delete`, as the model may have overridden it."""
-        if own := self.program.classes.methods(self.program.classes.instance(model), name):
-            frame.calls.setdefault(self.program.enter(own[0], Arguments([], {}, frame, line)), line)
-        else:
+        if call_own(self.program, model, name, frame, line) is None:
             self.change(model, name, frame, line)
 
     def _query(self, query: Opaque, model: Class, name: str, given: Arguments) -> Value:

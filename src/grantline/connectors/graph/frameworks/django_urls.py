@@ -31,6 +31,7 @@ from grantline.connectors.graph.resolver.values import (
     words,
 )
 
+_BEFORE = ("setup", "dispatch", "initial", "test_func")
 _NOT_THE_API = ("django.contrib.admin", "django.views.static", "django.views.generic", "drf_yasg", "drf_spectacular")
 
 
@@ -201,6 +202,7 @@ class DjangoUrls(Framework):
             if allowed and verb not in allowed:
                 continue
             view = Instance(cls, [], {"action": name, METHOD: verb.upper(), **given.keywords})
+            before = [program.enter(each) for hook in _BEFORE for each in classes.methods(view, hook)[:1]]
             if own := classes.methods(view, name):
                 decorators = self._decorators(cls, own[0])
                 view.fields |= next((each.arguments.keywords for each in decorators if each.name == "action"), {})
@@ -213,12 +215,7 @@ class DjangoUrls(Framework):
                 views.default(view, name, frame, line)
                 frame.facts += [Gap(f"{cls.name} inherits its handler from a library", line)] * (not handlers)
                 name = next((each for each in views.inherited(view) if VERBS.get(each) == name), name)
-            indirect += middleware(program, given.frame)
-            indirect += [
-                program.enter(each)
-                for hook in ("dispatch", "initial", "test_func")
-                for each in classes.methods(view, hook)[:1]
-            ]
+            indirect += middleware(program, given.frame) + before
             if any(base.library.startswith("rest_framework") for base in classes.library_bases(cls)):
                 indirect += self._checks(view, frame, "{" in path_of(path))
             program.findings.append(Route(verb.upper(), path_of(path), module, name, line, frames, indirect))

@@ -61,6 +61,11 @@ class Jpa(Framework):
             self._by_name(fact.name, entity, frame, fact.line, bool(rows))
         else:
             return
+        for projection in instances(program.result(frame)) if entity and not rows else ():
+            for getter in program.methods_of(projection.cls):
+                if computed := program.decorator(getter.fact.decorators, getter.scope, "Value"):
+                    for path in re.findall(r"target\.([\w.]+)", computed.text(0, "value") or ""):
+                        entities.follow(entity, path.split("."), frame, fact.line)
         if rows and not _SAVES.match(fact.name):
             frame.result = Opaque(fact.name, None, None, LIBRARY, entities.row(rows[0].cls, STORED))
         if entity and (graph := program.decorator(fact.decorators, function.scope, "EntityGraph")):

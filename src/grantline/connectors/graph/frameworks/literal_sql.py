@@ -17,6 +17,7 @@ _RUNS_SQL = re.compile(
     r"(?i)\$?(?:exec|query|raw|fetch|prepare|batch|update|select|get|all|run|sql|one|many|any|none|scalar|read_sql"
     r"|insert|delete|named|must|createNative|createSQL|inSql|notInSql|exists|notExists|apply|each|unsafe)"
 )
+_RUNS_PREPARED = frozenset(("run", "get", "all", "each", "iterate", "execute"))
 _DRIVERS = re.compile(
     r"(?:sqlite3|psycopg2?|pymysql|MySQLdb|asyncpg|aiosqlite|pg|mysql2?|better-sqlite3|database/sql)\b|.*Jdbc(?:Template|Client)|java\.sql\.Connection"
 )
@@ -31,6 +32,12 @@ _USES_DATA = re.compile(
 )
 
 
+def _sql_of(value: Value) -> list[str]:
+    if isinstance(value, Opaque) and value.arguments and value.name in ("sql", "SQL"):  # a tagged template
+        return texts(value.arguments.get(0))
+    return texts(entry(value, "text", "sql") or value)
+
+
 class LiteralSql(Framework):
     languages = ("python", "java", "script", "go")
 
@@ -38,8 +45,11 @@ class LiteralSql(Framework):
         callee, facts = site.callee, site.frame.facts
         if not isinstance(callee, Opaque):
             return None
+        if site.name in _RUNS_PREPARED and (made := callee.made_by("prepare")) and made.arguments:
+            written = filter(LOOKS_LIKE_SQL.match, texts(made.arguments.get(0)))
+            facts += [Statement(each, made.arguments.line, made.arguments.frame.module) for each in written]
         if _RUNS_SQL.match(site.name) or callee.arguments:
-            given = [text for each in site.arguments.all[:3] for text in texts(entry(each, "text", "sql") or each)]
+            given = [text for each in site.arguments.all[:3] for text in _sql_of(each)]
             if statements := [text for text in given if LOOKS_LIKE_SQL.match(text)]:
                 facts += [Statement(each, site.line) for each in statements]
             elif declared := [text for text in given if _DECLARES.search(text) and not site.frame.module.test]:

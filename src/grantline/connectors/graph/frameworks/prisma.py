@@ -27,7 +27,7 @@ _MODEL = re.compile(r"^\s*(?:model|view)\s+(\w+)\s*\{(.*?)^\s*\}", re.MULTILINE 
 _FIELD = re.compile(r"^[ \t]*(\w+)[ \t]+(\w+)(\[\]|\?)?(.*)", re.MULTILINE)
 _READS = re.compile(r"find(?:Unique|First|Many)(?:OrThrow)?|count|aggregate|groupBy")
 _WRITES = re.compile(r"(?:create|update|delete)(?:Many(?:AndReturn)?)?|upsert|connectOrCreate")
-_ONLY_PRISMA = re.compile(r"find(?:Unique|First|Many)(?:OrThrow)?|(?:create|update|delete)Many")
+_ONLY_PRISMA = re.compile(r"find(?:Unique|First|Many)(?:OrThrow)?|createMany")
 _MAX_DEPTH = 12
 _DELEGATE, _ROWS = "prisma model", "prisma rows"
 _LINKS = ("connect", "disconnect", "set")
@@ -66,6 +66,7 @@ class Prisma(Framework):
 
     def __init__(self, program: Program) -> None:
         super().__init__(program)
+        self._relations: set[str] = set()
         self._delegates: dict[str, Opaque] = {}
         self._models: dict[str, list[_Model]] = {}
         for module in program.modules.all:
@@ -83,12 +84,18 @@ class Prisma(Framework):
                 if each.type.lower() not in self._models
             )
             program.findings.append(Table(model.table, frozenset(columns)))
+            self._relations |= {name for name, each in model.fields.items() if each.type.lower() in self._models}
 
     def _model(self, name: str, near: Module) -> _Model | None:
         return max(self._models.get(name.lower(), ()), key=lambda each: closeness(each.module, near), default=None)
 
     def tables(self, names: Iterable[str], near: Module) -> list[str]:
         return [model.table for name in names if (model := self._model(name, near))]
+
+    def record(self, record: Record) -> None:
+        """Sets apart the objects that name relations, so that a function is read again for each that it is given."""
+        if named := self._relations.intersection(record.entries):
+            record.entries["$relations"] = " ".join(sorted(named))
 
     def member(self, of: Value, name: str, frame: Frame, line: int) -> Value | None:
         """A client's model stays known when it is passed on, as to a repository's base class."""
@@ -124,7 +131,7 @@ class Prisma(Framework):
     def _only_links(self, model: _Model, data: Value | None, operation: str) -> bool:
         """Whether an update changes nothing but lists of related rows."""
         names = data.entries if isinstance(data, Record) and operation == "update" else ()
-        fields = [model.fields.get(name) for name in names]
+        fields = [model.fields.get(name) for name in names if name[0] != "$"]
         return bool(fields) and all(
             each and each.arity == "[]" and each.type.lower() in self._models for each in fields
         )
@@ -155,7 +162,11 @@ class Prisma(Framework):
                 if not writing and not (isinstance(inner, Opaque) and inner.name == "false"):
                     found += [(table, "read") for table in (other.table, link) if table]
                 for operation in (
-                    key for each in flatten(inner) if writing and isinstance(each, Record) for key in each.entries
+                    key
+                    for each in flatten(inner)
+                    if writing and isinstance(each, Record)
+                    for key in each.entries
+                    if key[0] != "$"
                 ):
                     found += [(link, "write")] if link else []
                     if operation not in _LINKS or not (link or relation.has_key):

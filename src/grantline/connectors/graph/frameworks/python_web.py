@@ -41,6 +41,16 @@ def is_a(program: Program, value: Value | None, library: str, *names: str) -> bo
     return isinstance(found, Opaque) and found.name in names and found.library.startswith(library)
 
 
+def call_own(program: Program, of: Value, name: str, frame: Frame, line: int, *given: Value) -> Value | None:
+    """Calls the project's method of this name as a library would, if there is one."""
+    instance = program.classes.instance(of) if isinstance(of, Class) else of
+    for method in program.classes.methods(instance, name)[:1] if isinstance(instance, Instance) else ():
+        entered = program.enter(method, Arguments(list(given), {}, frame, line), insist=True)
+        frame.calls.setdefault(entered, line)
+        return program.result(entered)
+    return None
+
+
 def decorated(program: Program) -> Iterator[tuple[Function, list[Decorator]]]:
     for frame in list(program.frames):
         fact, scope = frame.function, frame.parent

@@ -63,7 +63,7 @@ class SpringCallbacks(Framework):
             self._sites.append(site)
         elif site.name == "dataFetcher":
             self._fetchers += self.program.callbacks.within(site.arguments.get(-1) or UNKNOWN, site.frame)
-        elif site.name.startswith("execute") and getattr(site.receiver, "library", "") == "graphql.GraphQL":
+        elif site.name.startswith("execute") and "GraphQL" in getattr(site.receiver, "name", ""):
             self._queries.append(site)
         elif site.name.startswith("get") and getattr(site.receiver, "name", "").endswith("LoadingCache"):
             for body in (each for each in site.frame.scopes() if each.cls):  # its loader is in a field's initializer

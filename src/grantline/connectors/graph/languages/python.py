@@ -66,7 +66,10 @@ class Python(Reader):
         return f.Member(self.field(node, "object"), text(node.child_by_field_name("attribute")), end(node))
 
     def on_subscript(self, node: Node) -> Expr:
-        return f.Index(self.field(node, "value"), [self.read(key) for key in node.children_by_field_name("subscript")])
+        of, keys = self.field(node, "value"), node.children_by_field_name("subscript")
+        if len(keys) == 1 and keys[0].type == "slice":
+            return f.Call(f.Member(of, "slice"), self.each(keys[0]), {}, line(node))
+        return f.Index(of, list(map(self.read, keys)))
 
     def on_generic_type(self, node: Node) -> Expr:
         name, *arguments = children(node)

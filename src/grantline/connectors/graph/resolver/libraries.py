@@ -85,11 +85,11 @@ class Libraries:
         elif isinstance(receiver, Function) and callee.name in ("bind", "call", "apply"):
             rest = Arguments(arguments.positional[1:], {}, site.frame, site.line)
             return receiver if callee.name == "bind" else program.calls.call(Site("", None, receiver, rest, False))
-        elif isinstance(receiver, Record) and callee.name in ("get", "items", "values"):
-            if callee.name == "get":
+        elif isinstance(receiver, Record) and callee.name in ("get", "pop", "items", "values"):
+            if callee.name in ("get", "pop"):
                 wanted, default = arguments.text(0) or "", arguments.get(1)
                 is_absent = all(map(str.isidentifier, (wanted, *receiver.entries))) and not receiver.frame.function
-                others = [default] if is_absent and default else [*receiver.entries.values(), default]
+                others = [default] if is_absent else [*receiver.entries.values(), default]
                 return receiver.entries.get(wanted) or either(others)
             return Items(
                 [Items(list(pair)) if callee.name == "items" else pair[1] for pair in receiver.entries.items()]
@@ -129,8 +129,10 @@ class Libraries:
         program, given = self._program, site.arguments
         if name == f.ENTER:
             return either(self._entered(each, site) for each in options(given.get(0)))
-        if name == "getattr" and (names := [each for each in texts(given.get(1)) if each.isidentifier()]):
+        if name in ("getattr", "hasattr") and (names := [each for each in texts(given.get(1)) if each.isidentifier()]):
             return either(program.member(given.positional[0], each, site.frame, site.line) for each in names)
+        if name == "sync_to_async":
+            return given.get(0)
         if name == "type" and len(given.positional) == 1 and type(of := given.positional[0]) is Instance:
             return of.cls
         if name == "import_module" and (path := given.text(0)):

@@ -22,7 +22,7 @@ from grantline.connectors.graph.resolver.values import (
 if TYPE_CHECKING:
     from grantline.connectors.graph.resolver.program import Program
 
-_OF_ANY_RECORD = frozenset(("get", "items", "values"))
+_OF_ANY_RECORD = frozenset(("get", "pop", "items", "values"))
 
 
 def _makes_property(decorator: f.Expr) -> bool:

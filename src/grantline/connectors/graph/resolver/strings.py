@@ -111,6 +111,8 @@ def library_function(callee: Opaque, arguments: Arguments) -> Value | None:
     records = [each for each in given if isinstance(each, Record)]
     if name in ("assign", "merge", "extend", "dict") and (arguments.keywords or (records and len(given) > 1)):
         merged = {key: value for each in records for key, value in each.entries.items()}
+        if name == "assign" and isinstance(first, Record) and first.frame is arguments.frame:
+            first.entries |= merged
         return Record(merged | arguments.keywords, arguments.frame)
     if name in ("values", "entries") and isinstance(first, Record):
         return Items([Items(list(pair)) if name == "entries" else pair[1] for pair in first.entries.items()])

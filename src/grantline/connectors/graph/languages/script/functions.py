@@ -52,10 +52,11 @@ class Functions(Branches):
             return self._bind(target.child_by_field_name("left"), given)
         whole = f.Name(f"${target.start_byte}")
         steps: list[Expr] = [f.Bind(whole.id, value)]
-        for at, part in enumerate(children(target)):
+        for part in children(target):
             if part.type == "rest_pattern":
                 steps += [self._bind(each, whole) for each in children(part)]
-            elif target.type == "array_pattern":
+            elif target.type == "array_pattern":  # a place may be left empty
+                at = sum(each.type == "," and each.start_byte < part.start_byte for each in target.children)
                 steps.append(self._bind(part, f.Index(whole, [f.Text(str(at))])))
             else:
                 key = key_of(part.child_by_field_name("key") or part.child_by_field_name("left") or part)

@@ -98,6 +98,14 @@ def test_a_page_reaches_only_the_actions_that_it_takes_and_a_layout_is_a_page():
     assert (found.pages("GET /a/x"), found.pages("GET /a/y")) == ("Home.jsx", "Layout.jsx")
 
 
+def test_an_id_that_may_be_empty_is_still_a_parameter():
+    page = "const id = useQuery('id') ?? ''; fetch(`/a/${id}`)"
+    found = Sample(
+        {"api/app.js": SERVER + "; app.get('/a/:id', f)", "web/page.js": f"import {{ useQuery }} from 'a'; {page}"}
+    )
+    assert found.callers("GET /a/{id}") == "page.js"
+
+
 def test_generouted_pages_are_found_by_where_they_lie():
     page = "export default function Page() { fetch('/a/x') }"
     files = {f"web/src/pages/{name}.tsx": page for name in ("home", "_layout", "_parts/list")}

@@ -51,8 +51,6 @@ class Express(Framework):
 
     def library_call(self, site: Site) -> Value | None:
         router, name, given = site.receiver, site.name, site.arguments.positional
-        if not name and isinstance(site.callee, Opaque):  # `app[method](…)`
-            router, name = site.callee.of, site.callee.name
         if not given or not _is_router(router) or not isinstance(router, Opaque):
             return None
         paths = texts(given[0])

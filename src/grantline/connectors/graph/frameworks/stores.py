@@ -48,6 +48,10 @@ class Stores(Framework):
             return state
         if not isinstance(callee, Opaque) or last is None:
             return None
+        if callee.name in ("call", "fork") and "redux-saga" in callee.library:
+            target, *rest = site.arguments.positional
+            name, given = getattr(target, "name", ""), Arguments(rest, {}, site.frame, site.line)
+            return self.program.calls.call(Site(name, getattr(target, "of", None), target, given, False))
         if callee.name == "defineStore" or (
             callee.library == "zustand" and callee.name in ("create", "createStore", "zustand")
         ):

@@ -37,6 +37,10 @@ _RETURNED = Opaque("")
 _PARAMETER = re.compile(r"\{\w*\}|/:\w+")
 
 
+def _is_blank(value: Value) -> bool:
+    return [each for each in options(value) if type(each) is str] == [""]
+
+
 class Expressions:
     def __init__(self, program: "Program") -> None:
         self._program, self._classes, self._calls = program, program.classes, program.calls
@@ -73,6 +77,9 @@ class Expressions:
 
     def _call(self, call: f.Call, frame: Frame) -> Value:
         written, receiver = call.callee, None
+        if type(written) is f.Index and (names := self._method_names(written, frame)):
+            each_way = (f.Call(f.Member(written.of, name), call.arguments, {}, call.line) for name in names)
+            return either([self._call(each, frame) for each in each_way])
         if type(written) is not f.Member:
             callee = self.value(written, frame)
             name = written.id if type(written) is f.Name else ""
@@ -99,6 +106,11 @@ class Expressions:
                 ]
             )
         return self._calls.call(Site(name, receiver, callee, arguments, call.markup))
+
+    def _method_names(self, index: f.Index, frame: Frame) -> list[str]:
+        """Of `client[method](…)`."""
+        keys = self._elements(index.keys, frame) if frame.module.source.language == "script" else []
+        return [each for key in keys for each in options(key) if type(each) is str and each.isidentifier()]
 
     def _import(self, imported: f.Import, frame: Frame) -> Value:
         return self._program.names.imported(imported, frame)
@@ -155,9 +167,9 @@ class Expressions:
 
     def _join(self, join: f.Join, frame: Frame) -> Value:
         parts = [self.value(part, frame) for part in join.parts]
-        for at, written in enumerate(join.parts) if "" in parts and frame.module.source.language == "script" else ():
-            before = parts[at - 1] if at else None
-            if parts[at] == "" and isinstance(before, str) and before.endswith("/") and type(written) is not f.Text:
+        for at, written in enumerate(join.parts) if frame.module.source.language == "script" else ():
+            before = parts[at - 1] if at and type(written) is not f.Text else None
+            if isinstance(before, str) and before.endswith("/") and _is_blank(parts[at]):
                 # An id that is empty now is set before it is used, though a function may mean to give nothing.
                 parts[at] = Either(["", HOLE]) if type(written) is f.Call else HOLE
         return strings.join(parts)

@@ -80,7 +80,7 @@ class Members:
                     return found
                 default = self._program.exported(of, "default") if of.source.language == "script" else None
                 return Opaque(name, of) if default is None or default is of else self.member(default, name, frame, line)
-            case str() if name == "value":  # of a `ref`, or of an enumeration's member
+            case str() if name in ("value", "href"):  # of a `ref`, an enumeration's member or a `URL`
                 return of
             case Either():
                 return either([self.member(each, name, frame, line) for each in of.options])

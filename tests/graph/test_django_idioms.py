@@ -275,6 +275,32 @@ def test_a_serializer_validates_and_saves_the_rows_in_its_data(member, expected)
     assert found.tables("POST /x") == f"author {expected} ~ user"
 
 
+@pytest.mark.parametrize("serializer", ["Mixed", "from_elsewhere()"])
+def test_saving_through_an_unknown_serializer_is_unresolved(serializer):
+    found = site(f"""
+        from rest_polymorphic.serializers import PolymorphicSerializer
+        class Mixed(PolymorphicSerializer): pass
+        class Make(generics.CreateAPIView):
+            serializer_class = {serializer}
+        urlpatterns = [path("x", Make.as_view())]
+    """)
+    assert found.tables("POST /x") == "~ user ?"
+
+
+def test_a_view_may_choose_its_serializer_as_it_runs():
+    found = site("""
+        class Form(serializers.ModelSerializer):
+            class Meta: model = Tag
+        class Make(generics.CreateAPIView):
+            serializer_class = serializers.Serializer
+            def post(self, request):
+                self.serializer_class = Form
+                return self.create(request)
+        urlpatterns = [path("x", Make.as_view())]
+    """)
+    assert found.tables("POST /x") == "> tag ~ user"
+
+
 def test_a_view_deletes_the_object_that_it_fetches():
     found = site("""
         class Drop(generics.DestroyAPIView):

@@ -106,6 +106,18 @@ def test_an_id_that_may_be_empty_is_still_a_parameter():
     assert found.callers("GET /a/{id}") == "page.js"
 
 
+def test_a_function_that_is_injected_and_called_makes_its_requests():
+    head = "import { inject, provide } from 'vue'; import Home from './Home.vue'"
+    found = Sample(
+        {
+            "api/app.js": SERVER,
+            "web/main.js": head + "; provide('load', () => fetch('/a/x')); const to = [{ path: '/', component: Home }]",
+            "web/Home.vue": "<script setup>import { inject } from 'vue'; const load = inject('load'); load()</script>",
+        }
+    )
+    assert found.pages("GET /a/x") == "Home.vue"
+
+
 def test_generouted_pages_are_found_by_where_they_lie():
     page = "export default function Page() { fetch('/a/x') }"
     files = {f"web/src/pages/{name}.tsx": page for name in ("home", "_layout", "_parts/list")}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from grantline.connectors.graph.frameworks.django_models import Relation
 from grantline.connectors.graph.frameworks.django_orm import DjangoOrm
-from grantline.connectors.graph.frameworks.findings import add
+from grantline.connectors.graph.frameworks.findings import Gap, add
 from grantline.connectors.graph.frameworks.python_web import call_own
 from grantline.connectors.graph.resolver.framework import Framework, Site
 from grantline.connectors.graph.resolver.program import Program
@@ -143,6 +143,8 @@ class DjangoSerializers(Framework):
             self._orm.call_method(model, "save", frame, line)
             links = (each.relation.link for each in self._fields(serializer) if each.relation and each.is_writable)
             add(frame, links, "write", line)
+        elif name in ("create", "update") and not {"Serializer", "Form"} & set(self._orm.bases(serializer)):
+            frame.facts.append(Gap(f"the model that {cls.name} saves is not known", line))
         return self._row(serializer) if name in ("save", "create", "update") else None
 
     def _validate(self, serializer: Instance, frame: Frame, line: int, depth: int = 3) -> None:

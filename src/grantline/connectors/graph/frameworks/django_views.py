@@ -7,6 +7,7 @@ from grantline.connectors.graph.frameworks.django_orm import DjangoOrm
 from grantline.connectors.graph.frameworks.django_serializers import DjangoSerializers
 from grantline.connectors.graph.frameworks.findings import Gap
 from grantline.connectors.graph.frameworks.python_web import call_own
+from grantline.connectors.graph.languages.literals import METHOD
 from grantline.connectors.graph.resolver.framework import Framework, Site
 from grantline.connectors.graph.resolver.values import (
     UNKNOWN,
@@ -100,6 +101,11 @@ class DjangoViews(Framework):
             return self._orm.query_set(model)
         return None
 
+    def assigned(self, of: Value, name: str, value: Value, frame: Frame, line: int) -> None:
+        """A view may choose these while it runs."""
+        if name in ("serializer_class", "permission_classes") and isinstance(of, Instance) and METHOD in of.fields:
+            of.fields[name] = either([value, self.program.classes.field(of, name)])
+
     def step(self, view: Instance, name: str, frame: Frame, line: int) -> Value | None:
         source = _GIVEN.get(name, "get_serializer" if name.startswith(".") else None)
         given = self.step(view, source, frame, line) if source else None
@@ -110,6 +116,8 @@ class DjangoViews(Framework):
         return own or self.default(view, name, frame, line, given)
 
     def _on(self, serializers: Value | None, step: str, frame: Frame, line: int) -> None:
+        if step in (".create", ".update") and not instances(serializers):
+            frame.facts.append(Gap("the view's serializer is not known", line))
         for each in instances(serializers):
             name = "to_representation" if step == ".data" else step[1:]
             self.program.framework(DjangoSerializers).run(each, name, frame, line)

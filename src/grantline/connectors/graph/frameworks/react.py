@@ -33,6 +33,8 @@ class React(Framework):
                 self._provided[context].append(value)
         elif isinstance(callee, Opaque) and callee.name == "connect" and callee.arguments and site.arguments.positional:
             return self._connected(site.arguments.positional[0], callee.arguments.get(1), site)
+        elif isinstance(callee, Opaque) and callee.name in ("inject", "useContext") and callee.arguments:
+            self._taken += [(each, [], site.frame, site.line) for each in callee.arguments.positional[:1]]
         elif site.name == "provide" and len(site.arguments.positional) == 2:  # Vue's way to the same end
             self._provided[site.arguments.positional[0]].append(site.arguments.positional[1])
         return None

@@ -9,6 +9,7 @@ from grantline.connectors.graph.resolver.framework import Framework, Site
 from grantline.connectors.graph.resolver.program import Program
 from grantline.connectors.graph.resolver.values import (
     HOLE,
+    Either,
     Frame,
     Function,
     Items,
@@ -32,6 +33,7 @@ _NAVIGATES = re.compile(
 )
 _ADDRESS = re.compile(r"(?=.{0,2000}\Z)[\w\0/.:{}$%~@*+-]*/[\w\0/.:{}$%~@*+,;=-]*(?:[?#].*)?", re.DOTALL)
 _MEDIA_TYPE = re.compile(r"text/(?:plain|html)|application/json")
+_SPELLS = frozenset((str, Either, Items, Record))  # the values that may hold an address
 _CHAINED = {method.lower(): method for method in METHODS[:5]}
 _URL_NAMES = ("url", "uri", "endpoint", "path")
 _ENDPOINT, _SERVES = {"url", "method"}, {"handler", "response", "body"}
@@ -198,6 +200,8 @@ def _requests(site: Site, sends: bool) -> list[Request]:
         and callee.name in ("create", "isAxiosError", "isCancel", "AxiosError")
     )
     certain = is_client or (name in _FETCHERS and bool(library) and not isinstance(site.receiver, Record))
+    if not certain and _SPELLS.isdisjoint(map(type, given)):
+        return []
     if not given or (
         library.startswith(("express", "msw", "koa"))
         or (verb and any(type(each) is Function for each in given[1:]) and not library)

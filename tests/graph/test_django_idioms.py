@@ -346,3 +346,56 @@ def test_authentication_backends_are_called_by_name_and_for_a_session():
     """
     urls = "@api_view(['POST'])\ndef enter(request): auth.authenticate(request)\nurlpatterns = [path('in', enter)]"
     assert site(urls, settings, backends=backends).tables("POST /in") == "city ~ place user"
+
+
+def test_a_python_package_named_mock_is_part_of_the_application():
+    urls = "from django.urls import path\nfrom mock.views import reply\nurlpatterns = [path('reply', reply)]"
+    files = {"conf/urls.py": urls, "mock/views.py": "def reply(request): pass"}
+    files["mock/server.js"] = "require('express')().get('/made-up', () => {})"
+    assert list(Sample(files).routes) == ["ANY /reply"]
+
+
+def test_a_method_that_a_view_set_does_not_map_is_listed_where_a_front_end_asks_for_it():
+    urls = """
+        from django.urls import path
+        from rest_framework.viewsets import GenericViewSet
+        class Cats(GenericViewSet):
+            def list(self, request): pass
+            def delete(self, request): pass
+            def patch(self, request): pass
+        urlpatterns = [path("cats/", Cats.as_view({"get": "list"}))]
+    """
+    found = Sample({"conf/urls.py": urls, "web/api.js": "fetch('/cats/', { method: 'DELETE' })"})
+    assert list(found.routes) == ["DELETE /cats/", "GET /cats/"]
+    assert found.callers("DELETE /cats/") == "api.js"
+
+
+def test_a_librarys_model_may_be_named_through_its_module():
+    urls = """
+        from django_celery_beat import models as beat
+        urlpatterns = [path("jobs", lambda request: beat.PeriodicTask.objects.all())]
+    """
+    assert site(urls).tables("ANY /jobs") == "django_celery_beat_periodictask"
+
+
+@pytest.mark.parametrize(("fields", "expected"), [(["row", "number"], "seat > seat"), (["row"], "> seat")])
+def test_a_serializer_checks_fields_that_are_unique_together_if_it_has_them_all(fields, expected):
+    urls = f"""
+        from django.db import models
+        from django.urls import path
+        from rest_framework import generics, serializers
+        class Seat(models.Model):
+            row = models.IntegerField()
+            number = models.IntegerField()
+            class Meta:
+                db_table = "seat"
+                unique_together = [("row", "number")]
+        class Shown(serializers.ModelSerializer):
+            class Meta:
+                model = Seat
+                fields = {fields}
+        class Seats(generics.CreateAPIView):
+            serializer_class = Shown
+        urlpatterns = [path("seats", Seats.as_view())]
+    """
+    assert Sample({"conf/urls.py": urls}).tables("POST /seats") == f"{expected} ~ auth_user"

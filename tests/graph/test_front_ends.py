@@ -8,7 +8,7 @@ def sample(routes, files):
     return Sample({"api/package.json": "{}", "api/server.js": server, "web/package.json": "{}", **web})
 
 
-def test_the_caller_is_the_file_that_writes_the_address():
+def test_the_caller_is_the_file_that_chooses_the_address():
     found = sample(
         ["GET /api/maps", "GET /api/owls", "GET /api/cats", "DELETE /api/cats/:id", "GET /api/dogs", "GET /api/own"],
         {
@@ -37,7 +37,7 @@ def test_the_caller_is_the_file_that_writes_the_address():
         },
     )
     assert {route: found.callers(route) for route in found.routes} == {
-        "GET /api/maps": "urls.js",
+        "GET /api/maps": "Owls.vue",
         "GET /api/owls": "Owls.vue",
         "GET /api/own": "Owls.vue",
         "GET /api/cats": "cats.ts",
@@ -138,3 +138,61 @@ def test_a_query_without_a_function_fetches_its_key():
         "src/b.js": "useQuery({ queryKey: ['cats', id] })",
     }
     assert sample(["GET /api/cats/:id"], files).callers("GET /api/cats/{id}") == "a.js"
+
+
+def test_the_caller_of_a_plain_constant_is_the_file_that_sends_it():
+    files = {
+        "src/urls.js": "export const WAIT = 5, CATS = '/api/cats', OWLS = '/api' + '/owls'",
+        "src/pets.js": "import { CATS, OWLS } from './urls'; export const all = (id) => fetch(CATS) + fetch(OWLS)",
+    }
+    found = sample(["GET /api/cats", "GET /api/owls"], files)
+    assert [found.callers(route) for route in found.routes] == ["pets.js"] * 2
+
+
+def test_an_empty_id_does_not_make_its_giver_the_caller():
+    files = {
+        "src/api.js": "export const rename = (url) => axios.patch('/api/cats/' + url + '/name')",
+        "src/form.js": "import { rename } from './api'; const form = { id: '' }; rename(form.id)",
+    }
+    assert sample(["PATCH /api/cats/:id/name"], files).callers("PATCH /api/cats/{id}/name") == "api.js"
+
+
+def test_a_lazy_page_may_be_a_named_export():
+    files = {
+        "src/Cats.jsx": "export function Cats() { fetch('/api/cats') }; export function Owls() { fetch('/api/owls') }",
+        "src/App.jsx": """
+            import { lazy } from 'react'
+            const Cats = lazy(() => import('./Cats').then((loaded) => ({ default: loaded.Cats })))
+            export default function App() { return <Route path="/cats" element={<Guard><Cats /></Guard>} /> }
+        """,
+    }
+    found = sample(["GET /api/cats", "GET /api/owls"], files)
+    assert [found.pages(route) for route in found.routes] == ["Cats.jsx", ""]
+
+
+def test_an_action_of_a_zustand_store_reaches_those_that_it_gets():
+    files = {
+        "src/store.js": """
+            import { create } from 'zustand'
+            import { persist } from 'zustand/middleware'
+            export const usePets = create()(persist((set, get) => ({
+              start: () => get().cats(), cats: () => fetch('/api/cats'), owls: () => fetch('/api/owls'),
+            })))
+        """,
+        "src/Home.jsx": "import { usePets } from './store'; export default function Home() { usePets().start() }",
+        "src/main.jsx": "import Home from './Home'; createBrowserRouter([{ path: '/', element: <Home /> }])",
+    }
+    found = sample(["GET /api/cats", "GET /api/owls"], files)
+    assert [found.pages(route) for route in found.routes] == ["Home.jsx", ""]
+
+
+def test_a_page_reaches_the_handlers_in_its_data():
+    files = {
+        "src/Cats.vue": """
+            <script>export default { data() {
+              return { table: { url: '/api/cats', onNew: (row) => this.$axios.post(this.table.url, row) } }
+            } }</script>
+        """,
+        "src/router.js": "import Cats from './Cats.vue'; export default [{ path: '/cats', component: Cats }]",
+    }
+    assert sample(["POST /api/cats"], files).pages("POST /api/cats") == "Cats.vue"

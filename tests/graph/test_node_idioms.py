@@ -226,4 +226,19 @@ def test_nest_follows_providers_commands_events_and_middleware(route, expected):
 def test_a_request_is_found_in_each_style(text):
     files = {"web/page.ts": f"import axios from 'axios'\n{text}", "web/paths.ts": "export const B = '/a/b'"}
     found = Sample(files | {"api/app.ts": HEAD + "app.post('/a/b', list); app.get('/a/b', list)"})
-    assert (found.callers("POST /a/b"), found.callers("GET /a/b")) == ("paths.ts" if "B" in text else "page.ts", "")
+    assert (found.callers("POST /a/b"), found.callers("GET /a/b")) == ("page.ts", "")
+
+
+def test_what_a_test_mounts_or_adds_gives_no_routes():
+    start = "const express = require('express'); const app = express(); const make = require('./cats');"
+    files = {
+        "cats.js": """
+            const express = require('express')
+            function make(db) { const router = express.Router(); router.get('/all', () => db.find()); return router }
+            module.exports = make
+        """,
+        "owls.js": "exports.list = function list() {}",
+        "server.js": start + "app.use('/cats', make(require('level')('real')))",
+        "server.test.js": start + "app.use('/c', make(require('level')('x'))); app.get('/o', require('./owls').list)",
+    }
+    assert list(Sample(files).routes) == ["GET /cats/all"]

@@ -128,6 +128,7 @@ class Models:
                 return self.user(near)
             case Opaque(name=name, arguments=None) if name[:1].isupper() and (
                 app := _LIBRARY_MODELS.fullmatch(value.library)
+                or _LIBRARY_MODELS.fullmatch(f"{value.library}.{getattr(value.of, 'name', '')}")
             ):
                 return None if "Abstract" in name or "Manager" in name else self._library_model(app[1], name, near)
             case str():

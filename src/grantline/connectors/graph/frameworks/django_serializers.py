@@ -17,6 +17,7 @@ from grantline.connectors.graph.resolver.values import (
     Frame,
     Function,
     Instance,
+    Items,
     Opaque,
     Record,
     Value,
@@ -158,6 +159,9 @@ class DjangoSerializers(Framework):
         declarations = models.declarations(model) if model else ()
         unique = {name for name, _, its in declarations if is_true(its.get(None, "unique"))}
         self._check(models.meta(serializer.cls, "validators"), frame, line)
+        together = set(texts(Items(flatten(models.meta(model, "unique_together"))))) if model else set()
+        if together and together <= {each.source for each in self._fields(serializer)}:
+            add(frame, [models.table(model)], "read", line)
         for each in (each for each in self._fields(serializer) if each.is_writable):
             if each.declared is None:
                 asked = each.relation.target if each.relation else model if each.source in unique else None

@@ -192,8 +192,11 @@ class DjangoUrls(Framework):
             for verb in map(str.lower, METHODS[:5])
             if verb in inherited or classes.methods(classes.instance(cls), verb)
         }
-        if isinstance(mapping, Record):
-            handlers = {verb.lower(): name for verb, name in mapping.entries.items() if isinstance(name, str)}
+        undeclared: set[str] = set()
+        if isinstance(mapping, Record):  # a view set also serves each method that it has a function named after
+            declared = {verb.lower(): name for verb, name in mapping.entries.items() if isinstance(name, str)}
+            undeclared = {verb for verb in handlers.keys() - declared if classes.methods(classes.instance(cls), verb)}
+            handlers = {verb: verb for verb in sorted(undeclared)} | declared
         allowed = texts(classes.field(cls, "http_method_names"))
         for verb, name in (
             handlers
@@ -218,7 +221,9 @@ class DjangoUrls(Framework):
             indirect += middleware(program, given.frame) + before
             if any(base.library.startswith("rest_framework") for base in classes.library_bases(cls)):
                 indirect += self._checks(view, frame, "{" in path_of(path))
-            program.findings.append(Route(verb.upper(), path_of(path), module, name, line, frames, indirect))
+            route = Route(verb.upper(), path_of(path), module, name, line, frames, indirect)
+            route.incidental = verb in undeclared
+            program.findings.append(route)
 
     def _checks(self, view: Instance, near: Frame, of_object: bool) -> list[Frame]:
         program, views, aside = self.program, self.program.framework(DjangoViews), Frame(near.module)

@@ -79,8 +79,13 @@ class Express(Framework):
         return router
 
     def finish(self) -> None:
-        for handler in list(self._handlers):
-            if not self._is_abandoned(handler.router, handler.site.frame.module):
+        """A test may add routes, or call a router's factory and so make a copy that the application never mounts."""
+        handlers = [each for each in self._handlers if not each.site.frame.module.test]
+        mounted = {(each.site.frame.module, each.site.line) for each in handlers if each.router in self._mounts}
+        for handler in handlers:
+            module = handler.site.frame.module
+            is_copy = handler.router not in self._mounts and (module, handler.site.line) in mounted
+            if not is_copy and not self._is_abandoned(handler.router, module):
                 self._route(handler)
 
     def _route(self, handler: _Handler) -> None:

@@ -92,6 +92,8 @@ class Route:
     frames: list[Frame]
     indirect: list[Frame] = field(default_factory=list)
     doubt: str | None = None
+    incidental: bool = False
+    """It is served, though nothing declares it. Such a route is listed only if a front end asks for it."""
 
 
 def add(

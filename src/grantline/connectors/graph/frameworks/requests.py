@@ -111,9 +111,7 @@ class Requests(Framework):
         if (request.link and not has_text(request.url)) or _MEDIA_TYPE.match(request.url):
             return
         owner = next((scope for scope in frame.scopes() if scope.running and _was_given(scope, request.url)), None)
-        facts, fact = (
-            (owner.facts, Forwarded(request)) if owner else (frame.facts, attributed(self.program, request, frame))
-        )
+        facts, fact = (owner.facts, Forwarded(request)) if owner else (frame.facts, attributed(request, frame))
         if fact not in facts:
             facts.append(fact)
 
@@ -129,7 +127,7 @@ def _was_given(frame: Frame, url: str) -> bool:
         value = frame.names.get(parameter.name)
         if any(value is each for each in frame.given) or parameter.name.lower().endswith(_URL_NAMES):
             named = texts(entry(value, *_URL_NAMES)) + texts(value) * parameter.name.lower().endswith(_URL_NAMES)
-            if any(not has_text(url) or _is_part(each, url) for each in named):
+            if any(not has_text(url) or (each and _is_part(each, url)) for each in named):
                 return True
     given = (
         inner for each in frame.given for inner in [each, *(each.entries.values() if isinstance(each, Record) else ())]

@@ -63,7 +63,7 @@ class Stores(Framework):
         return None
 
     def _store(self, definition: Value, site: Site) -> Value:
-        store = Opaque("store", library="store")
+        store = Opaque("store", None, Arguments([], {}, site.frame, site.line), "store")
         if isinstance(definition, Record):
             parts = (definition.entries.get(name) for name in ("getters", "actions"))
             state: Value = Record({}, definition.frame)
@@ -73,7 +73,8 @@ class Stores(Framework):
         else:
             wrapper = Opaque("", arguments=Arguments([definition], {}, site.frame, site.line))
             setups = [each for each in self.program.callbacks.wrapped(wrapper) if isinstance(each, Function)]
-            state = (self.program.enter(setups[0]).result if setups else None) or UNKNOWN
+            given = Arguments([UNKNOWN, store], {}, site.frame, site.line)  # Zustand's `(set, get)`
+            state = (self.program.enter(setups[0], given, insist=True).result if setups else None) or UNKNOWN
         self._states[store] = state
         return store
 

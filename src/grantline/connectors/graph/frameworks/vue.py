@@ -144,13 +144,15 @@ class Vue(Framework):
         """Enters a component's functions with `this` set, and gives its members."""
         this = Opaque("this", arguments=Arguments([], {}, frame, line))
         members = self._members[this] = {}
-        parts = self._with_mixins(definition)
+        parts, handlers = self._with_mixins(definition), list[Function]()
         for part in parts:
             for name in ("data", "setup", "props", "computed", "methods"):
                 value = part.entries.get(name)
                 if isinstance(value, Function):
                     value = self.program.enter(Function(value.overloads, value.scope, this)).result
                 members |= value.entries if isinstance(value, Record) else {}
+                if name == "data" and value:  # such as the handlers in a table's settings
+                    handlers += self.program.callbacks.within(value, part.frame)
             if isinstance(registered := part.entries.get("components"), Record):
                 self._tags |= {(frame.module, _plain(name)): value for name, value in registered.entries.items()}
         for name, value in list(members.items()):
@@ -162,6 +164,8 @@ class Vue(Framework):
                 if isinstance(getter, Function):
                     result = self.program.enter(Function(getter.overloads, getter.scope, this)).result
                     members[name] = getter if result is None or isinstance(result, Opaque) else result
+        for handler in handlers:
+            frame.calls.setdefault(self.program.enter(handler), handler.fact.line)
         for part in parts:
             inherited = part.frame.module is not parts[-1].frame.module
             for name, value in part.entries.items():

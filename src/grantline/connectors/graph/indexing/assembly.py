@@ -22,7 +22,7 @@ def assemble(modules: list[Module]) -> model.CodeMap:
         for each in reversed(program.findings)
         if isinstance(each, Route) and not each.module.test
     }
-    routes = [distinct[key] for key in sorted(distinct)]
+    routes = _in_use(program, [distinct[key] for key in sorted(distinct)])
     tables = [each for each in program.findings if isinstance(each, Table)]
     scripts = [Script(each.path, each.source.text) for each in modules if each.path.endswith(".sql")]
     scripts += [each for each in program.findings if isinstance(each, Script)]
@@ -64,6 +64,19 @@ def _requests(frame: Frame) -> list[Request]:
     return [each for each in frame.facts if type(each) is Request] if frame.facts and not frame.module.test else []
 
 
+def _reached(program: Program, routes: list[Route]) -> dict[tuple[Module, Request], list[int]]:
+    made = {(frame.module, request) for frame in program.frames for request in _requests(frame)}
+    return match(made, routes, program.modules.application)
+
+
+def _in_use(program: Program, routes: list[Route]) -> list[Route]:
+    """Without the incidental ones that no request reaches."""
+    if not any(each.incidental for each in routes):
+        return routes
+    asked = {at for found in _reached(program, routes).values() for at in found}
+    return [each for at, each in enumerate(routes) if at in asked or not each.incidental]
+
+
 def _is_client(frame: Frame) -> bool:
     """Whether it only sends what it is given. What else it asks for, such as a new token, is no page's."""
     name = frame.function.name if frame.function and any(type(each) is Forwarded for each in frame.facts) else ""
@@ -74,8 +87,7 @@ def _link_front_ends(
     program: Program, routes: list[Route], chains: list[model.Chain], symbols: Symbols
 ) -> list[model.Page]:
     """Adds requests and pages to the chains."""
-    made = {(frame.module, request) for frame in program.frames for request in _requests(frame)}
-    reached = match(made, routes, program.modules.application)
+    reached = _reached(program, routes)
     request_of: dict[tuple[int, Module], int] = {}
     for frame in program.frames:
         for request in _requests(frame):

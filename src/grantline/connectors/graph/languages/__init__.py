@@ -20,9 +20,9 @@ _SETTINGS = re.compile(
 _NOT_THE_PROJECTS = re.compile(
     r"(?:^|/)(?:node_modules|site-packages|vendor|dist|\.venv)/|[.-]min\.js$|(?:^|/)pom\.xml$"
 )
-_TEST = re.compile(
+_TEST = re.compile(  # a `mock` folder is a front end's stand-in server, but a Python package may have that name
     r"(?:^|/)(?:__tests__|__mocks__|e2e|cypress|src/test)/|(?:^|/)(?:test_[^/]*|tests|conftest)\.py$"
-    r"|[._-](?:test|spec|stories)\.(?:[jt]sx?|go|py)$|^(?:(?!src/|pages/|views/)[^/]+/)*(?:tests?|mocks?)/"
+    r"|[._-](?:test|spec|stories)\.(?:[jt]sx?|go|py)$|^(?:(?!src/|pages/|views/)[^/]+/)*(?:tests?/|mocks?/(?!.*\.py$))"
 )
 
 

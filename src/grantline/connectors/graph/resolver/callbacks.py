@@ -92,7 +92,7 @@ class Callbacks:
         receiver = site.receiver
         if isinstance(receiver, Items) and site.name in _EACH:
             return receiver.items[: MAX_OPTIONS * (4 if site.frame.function is None else 1)]
-        if site.name.endswith("ransaction") and receiver:
+        if receiver and (site.name.endswith("ransaction") or (site.name == "then" and type(receiver) is Module)):
             return [receiver]
         rows = Items([each for each in site.arguments.positional[:2] if type(each) is Opaque])  # `map(show, rows)`
         if type(receiver) is Instance and site.frame.module.source.language == "java":

@@ -17,6 +17,7 @@ from grantline.connectors.graph.resolver.values import (
     Record,
     Value,
     either,
+    entry,
     instances,
     options,
     texts,
@@ -71,7 +72,8 @@ class Libraries:
             for wrapped in program.callbacks.wrapped(callee) if depth else ():
                 result = program.calls.reach(wrapped, site, entered, depth - 1)
                 if site.markup and isinstance(wrapped, Function):  # `lazy(() => import(…))`
-                    loaded = (each for each in options(program.result(entered[-1])) if type(each) in (Module, Function))
+                    given_back = (entry(each, "default") or each for each in options(program.result(entered[-1])))
+                    loaded = (each for each in given_back if type(each) in (Module, Function))
                     results += [program.calls.reach(each, site, entered, depth - 1) for each in loaded]
                 results.append(result)
             if not site.markup and not isinstance(known := either(results), Opaque):

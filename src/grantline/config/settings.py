@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 Positive = Annotated[int, Meta(ge=1)]
 
+THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
+
 
 class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A table of the file. A `Path` is made absolute; `__post_init__` may raise `BadSetting`."""
@@ -160,7 +162,7 @@ def check_url(key: str, url: str | None, *, private: bool = False) -> None:
         usable = False
     if not usable:
         raise BadSetting(key, 'must be a whole address, such as "https://example.com".')
-    if private and parts.scheme == "http" and parts.hostname not in ("localhost", "127.0.0.1", "::1"):
+    if private and parts.scheme == "http" and parts.hostname not in THIS_MACHINE:
         raise BadSetting(key, "must begin with https://, since what it serves is trusted.")
 
 

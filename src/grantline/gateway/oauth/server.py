@@ -11,7 +11,7 @@ from urllib.parse import quote_plus, urlencode, urlsplit
 import msgspec
 from msgspec import Meta, Struct
 
-from grantline.config.settings import BadSetting, check_url
+from grantline.config.settings import THIS_MACHINE, BadSetting, check_url
 from grantline.contract.errors import CallError
 from grantline.gateway.resources import Resource
 from grantline.store.grants import Client, Tokens
@@ -36,7 +36,6 @@ _MENDS = {
 _DEAD_GRANT = ("invalid_grant", "bad_refresh_token")  # the second is GitHub's word for it
 
 Endpoint = Literal["authorization_endpoint", "token_endpoint", "revocation_endpoint"]
-_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 _AUTH_METHODS = ("none", "client_secret_basic", "client_secret_post")
 _PLAIN_URL = r"^https?://[\w.:/~%-]{1,200}\Z"
 
@@ -104,7 +103,7 @@ class AuthServer:
         method = next((each for each in _AUTH_METHODS if each in offered), "none")
         wish = {
             "client_name": "Grantline",
-            "application_type": "native" if urlsplit(return_to).hostname in _THIS_MACHINE else "web",
+            "application_type": "native" if urlsplit(return_to).hostname in THIS_MACHINE else "web",
             "redirect_uris": [return_to],
             "grant_types": ["authorization_code", "refresh_token"],
             "response_types": ["code"],

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from starlette.types import Receive, Scope, Send
 
+from grantline.config.settings import THIS_MACHINE
 from grantline.contract.errors import CallError
 from grantline.contract.invocation import Invocation, Surface
 from grantline.contract.result import Result
@@ -21,7 +22,6 @@ from grantline.surfaces.mcp.http import McpEndpoint
 
 Handler = Callable[[Exchange], Awaitable[None]]
 
-_LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _CUT_OFF = "The gateway stopped before this call ended. A write may have run: repeat it with the same idempotency key."
 
 
@@ -89,6 +89,6 @@ class App:
     def _admits(self, origin: str, host: str | None) -> bool:
         with suppress(ValueError):
             parts = urlsplit(origin)
-            if parts.netloc == host and parts.hostname in _LOOPBACK:
+            if parts.netloc == host and parts.hostname in THIS_MACHINE:
                 return True
         return origin in self._service.config.settings.http.origins

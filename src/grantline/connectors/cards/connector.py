@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from grantline.connectors.api import Call, Connector, Found, Offer, Proposal
 from grantline.connectors.cards import capabilities
-from grantline.connectors.docs.folder.connector import check, files_under, in_library, open_library
+from grantline.connectors.docs.folder.connector import IMPORTS, check, files_under, in_library, open_library
 from grantline.connectors.docs.folder.settings import MARKDOWN, FolderSettings, Rules, served_files
 from grantline.connectors.docs.scopes import OWNER_ONLY
 from grantline.contract.capability import Arguments
@@ -85,6 +85,7 @@ connector = Connector(
     version="1",
     settings=FolderSettings,
     open=lambda settings, context: open_library(settings, context, _RULES),
+    imports=lambda settings: IMPORTS,
     offers=lambda name, settings, pins: _OFFERS,
     check=check,
     files=served_files,

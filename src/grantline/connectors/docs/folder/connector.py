@@ -1,6 +1,5 @@
 """The `folder` kind of resource. Every command imports this, so what reads documents is loaded on use."""
 
-import asyncio
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager
@@ -18,12 +17,14 @@ if TYPE_CHECKING:
 
 _USUAL_NAMES = ("docs", "doc", "documentation", "documents", "wiki", "handbook", "runbooks", "adr", "文档")
 _MAX_FOLDERS_LOOKED_AT = 200
+IMPORTS = (f"{__package__}.library",)
 
 
 @asynccontextmanager
 async def open_library(settings: FolderSettings, context: Context, rules: Rules) -> AsyncIterator["Library"]:
-    module = await asyncio.to_thread(import_module, f"{__package__}.library")
-    library = module.Library(settings, context, rules)
+    from grantline.connectors.docs.folder.library import Library
+
+    library = Library(settings, context, rules)
     try:
         yield library
     finally:
@@ -75,6 +76,7 @@ connector = Connector(
     version="1",
     settings=FolderSettings,
     open=lambda settings, context: open_library(settings, context, Rules()),
+    imports=lambda settings: IMPORTS,
     offers=lambda name, settings, pins: _OFFERS,
     check=check,
     files=served_files,

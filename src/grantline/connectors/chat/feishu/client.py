@@ -1,6 +1,7 @@
 """Reaching Feishu's open platform, for chat and for documents: signing in, its envelope and its errors."""
 
 import uuid
+from abc import abstractmethod
 from typing import Generic, TypeVar, Unpack
 
 import msgspec
@@ -57,9 +58,9 @@ class FeishuApi(Api[S]):
         return "" if self.site.endswith("/open-apis") else "/open-apis"
 
     @property
+    @abstractmethod
     def app_id(self) -> str | None:
         """With it, the credential is the app's secret. Without, it is a user's access token."""
-        raise NotImplementedError
 
     async def login(self, secret: str) -> Token:
         if self.app_id is None:

@@ -134,11 +134,13 @@ class View:
 
     def _routes_named(self, name: str) -> tuple[Open, bool]:
         """Of every version that the name can mean, and whether an argument chooses among them."""
+        if not (versions := list(self._versions(name))):
+            return {}, False  # not kept, since a caller can make up names without end
         routes: Open = {}
-        for tool in self._versions(name):
+        for tool in versions:
             routes = self.open_routes(tool) | routes
-            self._named[name] = routes, "resource" in tool.capability.added_arguments
-        return self._named.get(name, (routes, False))
+        self._named[name] = routes, "resource" in versions[-1].capability.added_arguments
+        return self._named[name]
 
     def _versions(self, name: str) -> Iterator[Tool]:
         tool = self._catalogue.by_name.get(name)

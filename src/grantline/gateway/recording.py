@@ -51,7 +51,8 @@ class Recorder:
     def record(self, trip: Trip, result: Result | None) -> Record:
         """Without a result, the caller left before the answer."""
         invocation = trip.invocation
-        if not (result and result.source and not result.action):  # a read's shaping has only just looked
+        was_read = result and result.source and not result.action
+        if not was_read:  # a read's shaping has only just looked for new credentials
             self._redactors.current()
         record = Record(
             kind="call",

@@ -7,7 +7,6 @@ import asyncio
 import json
 import os
 import resource
-import socket
 import sqlite3
 import subprocess
 import sys
@@ -23,7 +22,7 @@ import psutil
 import uvloop
 
 from bench.load import LEGACY, MODERN, Connection, connect
-from bench.servers import ECHO, free_port
+from bench.servers import ECHO, free_port, is_open
 
 ROUNDS, CONNECTIONS, CALLS_PER_CONNECTION = 10, 32, 250
 CROWD, CROWD_SECONDS = 1000, 10
@@ -129,16 +128,11 @@ async def crowd(port: int, token: str, numbers: Iterator[int]) -> bool:
 def running(command: list[str], port: int) -> Iterator[psutil.Process]:
     with subprocess.Popen(command) as process:
         try:
-            while process.poll() is None and not _is_open(port):
+            while process.poll() is None and not is_open(port):
                 time.sleep(0.05)
             yield psutil.Process(process.pid)
         finally:
             process.terminate()
-
-
-def _is_open(port: int) -> bool:
-    with socket.socket() as knock:
-        return knock.connect_ex(("127.0.0.1", port)) == 0
 
 
 def make_project(folder: Path, echo_port: int) -> Path:

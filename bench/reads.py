@@ -10,7 +10,6 @@ import http.client
 import json
 import os
 import random
-import socket
 import sqlite3
 import subprocess
 import sys
@@ -27,7 +26,7 @@ import msgspec
 
 import grantline
 from bench.load import LEGACY
-from bench.servers import MEASURED_CORE, free_port
+from bench.servers import MEASURED_CORE, free_port, listens
 
 ROUNDS = 7
 GRANTED = 'access = "both", allow = ["read"]'
@@ -207,15 +206,6 @@ def over_http(config: Path, *, rest: bool) -> Iterator[Ask]:
 
         yield ask
         connection.close()
-
-
-def listens(server: subprocess.Popen[bytes], port: int) -> bool:
-    while server.poll() is None:
-        with socket.socket() as probe:
-            if probe.connect_ex(("127.0.0.1", port)) == 0:
-                return True
-        time.sleep(0.05)
-    return False
 
 
 async def main(folder: Path, stack: ExitStack) -> None:

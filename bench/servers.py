@@ -127,13 +127,24 @@ class Lab:
             preexec_fn=lambda: os.sched_setaffinity(0, {MEASURED_CORE}),
         )
         self._stack.callback(_stop, process)
-        give_up = time.monotonic() + 60
-        while process.poll() is None and time.monotonic() < give_up:
-            with socket.socket() as probe:
-                if probe.connect_ex(("127.0.0.1", port)) == 0:
-                    return psutil.Process(process.pid)
-            time.sleep(0.05)
+        if listens(process, port):
+            return psutil.Process(process.pid)
         raise RuntimeError(f"{command} did not start:\n{Path(log.name).read_text()}")
+
+
+def is_open(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def listens(process: subprocess.Popen[bytes], port: int) -> bool:
+    """Waits until it does, or has ended, or a minute is over."""
+    give_up = time.monotonic() + 60
+    while process.poll() is None and time.monotonic() < give_up:
+        if is_open(port):
+            return True
+        time.sleep(0.05)
+    return False
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:

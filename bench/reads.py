@@ -6,8 +6,6 @@ process is kept to one core. Grantline gives its first page, and git the same co
 """
 
 import asyncio
-import http.client
-import json
 import os
 import random
 import sqlite3
@@ -16,25 +14,18 @@ import sys
 import sysconfig
 import tempfile
 import time
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
 from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
 
-import msgspec
-
-import grantline
-from bench.load import LEGACY
-from bench.servers import MEASURED_CORE, free_port, listens
+from bench.servers import MEASURED_CORE
+from bench.surfaces import Ask, in_python
 
 ROUNDS = 7
 GRANTED = 'access = "both", allow = ["read"]'
 SIZES = {"small": (100, 100, 10_000), "large": (5000, 5000, 1_000_000)}  # files, commits, rows
-THROUGH_EACH_SURFACE = ("Search, rare text", "History of a file", "Slow query", "1,000 rows")
-
-Ask = Callable[[str, dict[str, Any]], Awaitable[bool]]
-"""Makes a call, and says whether it was answered."""
 
 
 class Case(NamedTuple):
@@ -50,8 +41,8 @@ def git(folder: Path, *arguments: str, input: bytes = b"") -> bytes:
     return done.stdout
 
 
-def write_repository(folder: Path, files: int, commits: int) -> None:
-    chance, library = random.Random(1), sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
+def write_repository(folder: Path, files: int, commits: int, seed: int = 1) -> None:
+    chance, library = random.Random(seed), sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
     lines = [line for file in library for line in file.read_bytes().splitlines(keepends=True)]
     starts = (chance.randrange(len(lines) - 400) for _ in range(files))
     texts = {f"src/p{n % 17}/q{n % 29}/m{n}.py": lines[at : at + n % 380 + 20] for n, at in enumerate(starts)}
@@ -107,9 +98,9 @@ def database_cases(database: sqlite3.Connection) -> Iterator[Case]:
 
 async def row(where: str, case: Case, ask: Ask) -> str:
     async def ours() -> float:
-        started = time.perf_counter()
-        assert await ask(case.capability, case.arguments), case
-        return 1000 * (time.perf_counter() - started)
+        seconds, result = await ask(case.capability, case.arguments)
+        assert result["status"] == "ok", result
+        return 1000 * seconds
 
     def theirs() -> float:
         started = time.perf_counter()
@@ -143,69 +134,8 @@ async def opened(ask: Ask, case: Case) -> Ask:
 
 async def through_python(where: str, config: Path, cases: list[Case]) -> None:
     for case in cases:
-        async with grantline.Gateway.open(config) as gateway:
-
-            async def ask(capability: str, arguments: dict[str, Any], gateway: Any = gateway) -> bool:
-                return (await gateway.invoke(capability, arguments)).ok
-
+        async with in_python(config) as ask:
             print(await row(where, case, await opened(ask, case)), flush=True)
-
-
-def tool_call(capability: str, arguments: dict[str, Any]) -> dict[str, Any]:
-    return {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": capability, "arguments": arguments}}
-
-
-def is_answered(reply: bytes) -> bool:
-    return not msgspec.json.decode(reply)["result"].get("isError")
-
-
-@contextmanager
-def started(config: Path, *command: str) -> Iterator[subprocess.Popen[bytes]]:
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen([sys.executable, "-m", "grantline", "--config", config, *command], **pipes) as server:
-        try:
-            yield server
-        finally:
-            server.terminate()
-
-
-@contextmanager
-def over_stdio(config: Path) -> Iterator[Ask]:
-    with started(config, "stdio") as server:
-
-        def send(message: dict[str, Any]) -> None:
-            server.stdin.write(json.dumps(message).encode() + b"\n")
-            server.stdin.flush()
-
-        async def ask(capability: str, arguments: dict[str, Any]) -> bool:
-            send(tool_call(capability, arguments))
-            return is_answered(server.stdout.readline())
-
-        hello = {"protocolVersion": LEGACY, "capabilities": {}, "clientInfo": {"name": "bench", "version": "1"}}
-        send({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": hello})
-        server.stdout.readline()
-        send({"jsonrpc": "2.0", "method": "notifications/initialized"})
-        yield ask
-
-
-@contextmanager
-def over_http(config: Path, *, rest: bool) -> Iterator[Ask]:
-    with started(config, "lease", "issue", "--json") as issuing:
-        headers = {"authorization": f"Bearer {json.load(issuing.stdout)['token']}", "content-type": "application/json"}
-    headers |= {"accept": "application/json, text/event-stream", "mcp-protocol-version": LEGACY}
-    port = free_port()
-    with started(config, "serve", "--port", str(port)) as server:
-        assert listens(server, port)
-        connection = http.client.HTTPConnection("127.0.0.1", port)
-
-        async def ask(capability: str, arguments: dict[str, Any]) -> bool:
-            path, body = (f"/v1/invoke/{capability}", arguments) if rest else ("/mcp", tool_call(capability, arguments))
-            connection.request("POST", path, json.dumps(body).encode(), headers)
-            reply = connection.getresponse().read()
-            return msgspec.json.decode(reply)["status"] == "ok" if rest else is_answered(reply)
-
-        yield ask
-        connection.close()
 
 
 async def main(folder: Path, stack: ExitStack) -> None:
@@ -224,16 +154,7 @@ async def main(folder: Path, stack: ExitStack) -> None:
     for size in SIZES:
         database = stack.enter_context(closing(sqlite3.connect(folder / f"{size}.db")))
         cases = [*git_cases(folder / size), *database_cases(database)]
-        await through_python(size, config := configure(folder, folder / size, folder / f"{size}.db"), cases)
-    surfaces = {
-        "MCP on stdio": over_stdio(config),
-        "MCP on HTTP": over_http(config, rest=False),
-        "REST": over_http(config, rest=True),
-    }
-    for name, surface in surfaces.items():
-        with surface as ask:
-            for case in (each for each in cases if each.label in THROUGH_EACH_SURFACE):
-                print(await row(f"large, by {name}", case, await opened(ask, case)), flush=True)
+        await through_python(size, configure(folder, folder / size, folder / f"{size}.db"), cases)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ import pytest
 from grantline import CallError
 from tests.support.actions import approve, reject, show
 from tests.support.inside import inside
-from tests.support.probe import calls, probe
+from tests.support.probe import ProbeSettings, calls, probe
 
 SHARED = 'shared_credential = true\nscopes = ["team"]'
 TEAM = """
@@ -219,3 +219,14 @@ async def test_arguments_and_outcomes_are_encrypted_and_erased_a_week_after_the_
                 kept,
             )
         assert ("the invoice" in json.dumps(await show(project, action_id))) is kept
+
+
+async def test_an_approved_write_is_not_called_unknown_while_its_source_may_still_ask_a_person(project, monkeypatch):
+    monkeypatch.setattr(ProbeSettings, "longest_call", 600)
+    async with inside(project, probe()) as gateway:
+        action_id = (await (await gateway.agent()).call("probe.pay", {"seconds": 0.5})).action.id
+        approving = asyncio.create_task(gateway.review.approve(action_id, gateway.person("owner")))
+        while (action := await gateway.service.store.actions.get(action_id)).state == "awaiting_approval":
+            await asyncio.sleep(0.01)
+        assert action.state == "running" and action.due_at - action.dispatched_at > 600
+        assert (await approving).state == "succeeded"

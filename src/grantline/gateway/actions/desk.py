@@ -15,7 +15,7 @@ from grantline.contract.result import ActionState, Error, Result
 from grantline.gateway import dispatch
 from grantline.gateway.access import View
 from grantline.gateway.actions import answers
-from grantline.gateway.actions.runner import GRACE_SECONDS, Runner, this_process
+from grantline.gateway.actions.runner import Runner, seconds_to_run, this_process
 from grantline.gateway.actions.stored import Outcome, Request
 from grantline.gateway.catalogue import Route
 from grantline.gateway.shaping import Shaper
@@ -116,7 +116,7 @@ class Desk:
         )
         if call.decision.verdict == "allow":
             action.state, action.runner, action.dispatched_at = "running", this_process(), now
-            action.due_at = now + target.settings.longest_call + GRACE_SECONDS
+            action.due_at = now + seconds_to_run(call)
         return action
 
     async def _preview(self, granted: Granted) -> Preview:

@@ -49,9 +49,7 @@ class Runner:
     def begin(self, transaction: Transaction, action: Action, call: Granted) -> Action:
         """Records the intent. Of all who race for an approved action, only one gets past this."""
         action.runner, action.error = this_process(), None
-        return self._actions.move(
-            transaction, action, "running", within=call.route.target.settings.timeout + GRACE_SECONDS
-        )
+        return self._actions.move(transaction, action, "running", within=seconds_to_run(call))
 
     async def run(self, action: Action, granted: Granted, request: Request, use_within: float) -> Action:
         """For an action whose intent this process has just recorded."""
@@ -126,6 +124,11 @@ class Runner:
             return self._actions.move(transaction, current, state, within=within, detail={"cause": error.code})
 
         return await self._store.database.write(finish)
+
+
+def seconds_to_run(call: Granted) -> float:
+    """After these, a running action's outcome is unknown."""
+    return call.route.target.settings.longest_call + GRACE_SECONDS
 
 
 def this_process() -> str:

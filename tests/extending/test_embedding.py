@@ -1,5 +1,6 @@
 import asyncio
 import json
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 
@@ -50,7 +51,7 @@ async def test_each_format_is_listed_and_dispatched_alike_here_and_over_http(sho
             assert chat["function"]["name"] == responses["name"] == anthropic["name"] == "py_double"
             assert chat["function"]["parameters"] == responses["parameters"] == anthropic["input_schema"]
 
-            answer = await gateway.dispatch(openai_call("py_double", '{"n": 2}'), session_id="s1")
+            answer = await gateway.dispatch(openai_call("py_double", '{"n": 2}'), session_id=uuid.UUID(int=7))
             assert (answer["role"], answer["tool_call_id"], value_of(answer["content"])) == ("tool", "c1", 4)
             asked = {
                 "type": "function_call",

@@ -22,6 +22,7 @@ class Toolkit(ABC):
 
         `context` takes `session_id`, `workflow_run` and `traceparent`.
         """
+        context = {name: value and str(value) for name, value in context.items()}  # a UUID, say
         match tool_call.model_dump() if hasattr(tool_call, "model_dump") else tool_call:
             case {"type": "tool_use", "id": call_id, "name": str(name), "input": arguments}:
                 result = await self._agents_call(name, arguments, context)

@@ -14,6 +14,16 @@ from grantline.surfaces.cli import grantline
 from grantline.surfaces.setup import checking
 
 SERVER = [sys.executable, "-S", str(Path(__file__).with_name("server.py"))]
+SIGNS_IN = """
+[resources.remote]
+kind = "mcp"
+url = "http://127.0.0.1:1/mcp"
+[resources.remote.credential.oauth]
+flow = "client_credentials"
+client_id = "grantline"
+client_secret = { env = "CLIENT_SECRET" }
+token_url = "http://127.0.0.1:1/token"
+"""
 _PLACES = ("XDG_CONFIG_HOME", "XDG_STATE_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME")
 
 

@@ -97,6 +97,13 @@ class TestFindings:
         assert "Nothing can use it" in (warnings := said(user, "warning")) and mend in warnings
         user.run("check --strict", exits=1)
 
+    def test_nobody_is_told_to_list_tools_that_are_listed_or_that_failed_to_load(self, user):
+        api = '[resources.api]\nkind = "openapi"\nurl = "http://127.0.0.1:1"\ndocument = "api.json"\ntools."*" = "R0"\n'
+        user.configure(api + GRANTED)
+        assert "api.json" in said(user, "error", exits=1) and said(user, "warning", exits=1) == ""
+        user.write("api.json", {"openapi": "3.1.0", "info": {"title": "A", "version": "1"}, "paths": {}})
+        assert "List its tools" not in said(user, "warning", exits=0)
+
     def test_a_listed_tool_that_cannot_be_called_is_a_warning_and_an_unlisted_one_a_note(self, user):
         user.configure(user.resource(more='tools = { get_issue = "R0", get_isue = "R0", add_comment = "R2" }'))
         warnings = said(user, "warning")

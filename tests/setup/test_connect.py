@@ -10,6 +10,7 @@ import pytest
 
 from grantline.surfaces.setup import jsonc
 from grantline.surfaces.setup.clients import CLIENTS
+from tests.setup.conftest import SIGNS_IN
 
 NEEDS_A_VARIABLE = 'env = { TOKEN = { env = "TRACKER_TOKEN" } }\ntools = { "get_*" = "R0" }'
 FORMATS = {
@@ -54,6 +55,14 @@ def test_each_client_gets_its_own_format_and_no_value_of_a_variable(user, client
     assert Path(entry.pop("command")).is_absolute()
     assert entry.pop("args")[-3:] == ["stdio", "--project-dir", str(user.folder)]
     assert entry == expected
+
+
+def test_the_variable_of_an_oauth_clients_secret_is_passed_on_too(user):
+    user.configure(SIGNS_IN)
+    assert json.loads(user.run("connect cursor --print").stdout)["mcpServers"]["grantline"]["env"] == {
+        "CLIENT_SECRET": "${env:CLIENT_SECRET}"
+    }
+    assert "cannot pass on CLIENT_SECRET" in user.json("connect claude-desktop")["warnings"][0]
 
 
 def test_claude_desktop_gets_a_search_path_and_a_warning_about_variables(user, monkeypatch):

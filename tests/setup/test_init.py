@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from grantline.surfaces.setup import kinds
 from grantline.surfaces.setup.clients import CLIENTS
+from tests.setup.conftest import SIGNS_IN
 from tests.support import upstream
 
 CANARY = "canary-4f9a1c"
@@ -89,6 +90,15 @@ def test_with_yes_nothing_is_started_until_a_person_agrees(user, no_probe):
     assert (user.starts(), tools(user)) == ([], {})
     user.run("pin", "y\ny\n")
     assert tools(user)["tracker.get_issue"] == "R0"
+
+
+def test_before_a_file_is_accepted_pin_shows_each_credential_and_where_it_would_go(user):
+    store = '[store]\nurl = "postgresql://127.0.0.1:1/x"\ncheckpoints = "c"\nkey.env = "KEY"\ncredential.env = "PASS"\n'
+    identity = '[identity]\nissuer = "http://127.0.0.1:1/id"\naudience = "a"\nclient_secret.env = "CONSOLE"\n'
+    user.write(user.config, 'project = "shop"\n' + SIGNS_IN + store + identity)
+    shown = {line.strip() for line in user.run("pin", "n\n", exits=1).stderr.splitlines()}
+    assert shown >= {"reads $CLIENT_SECRET", "token_url http://127.0.0.1:1/token"}
+    assert shown >= {"reads $PASS", "url postgresql://127.0.0.1:1/x", "reads $CONSOLE", "issuer http://127.0.0.1:1/id"}
 
 
 def test_pin_with_yes_grants_no_proposed_risk(user):

@@ -178,3 +178,9 @@ def entries(value: object, key: str = "") -> Iterator[tuple[str, object]]:
             yield from entries(inner, key)
     else:
         yield key, value
+
+
+def stored_references(settings: object) -> list[Reference]:
+    """Each file and variable that some settings take a credential from, an OAuth client's secret included."""
+    stored = (value.stored for _, value in entries(settings) if isinstance(value, Reference))
+    return list(dict.fromkeys(filter(None, stored)))

@@ -76,11 +76,11 @@ def _new_path() -> Path:
 
 
 def _is_wanted(server: "Candidate", findings: "Findings") -> bool:
-    from grantline.surfaces.cli.pin import doings
+    from grantline.surfaces.setup.asking import reach_of
 
     say(f"\n{server.name}", bold=True, nl=False, err=True)
     say(f", from {server.origin(findings.folder)}", err=True)
-    for line in doings(findings.settings_of(server)):
+    for line in reach_of(findings.settings_of(server)):
         say(f"  {line}", err=True)
     verb = "starts" if "command" in server.settings else "reaches"
     return click.confirm(f"Put it behind Grantline? This {verb} it, to list its tools", err=True)

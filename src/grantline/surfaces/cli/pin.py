@@ -1,6 +1,5 @@
 """`pin`: a person reviews the configuration and its outside tools, and accepts them."""
 
-import shlex
 import sys
 from typing import TYPE_CHECKING
 
@@ -13,7 +12,6 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
 
     from grantline.config.loading import Config
-    from grantline.config.settings import ResourceSettings
     from grantline.gateway.pinning import Change, Survey
 
 
@@ -35,6 +33,7 @@ def pin(yes: bool) -> None:
     if not (yes or is_named(click.get_current_context().meta.get("config"))):
         if not is_accepted(config.files):
             _show_resources(config, config.resources, f"{config.files.path} is new or has changed. It gives agents:")
+            _show_own_connections(config)
             _ask("Accept this configuration, and start or reach its MCP servers to list their tools?")
         elif untried := [name for name in ungraded(config) if not config.pins.get(name)]:
             _show_resources(config, untried, "These servers have not been started yet:")  # `init --yes` asked nothing
@@ -96,31 +95,29 @@ def _ask(question: str) -> None:
 
 
 def _show_resources(config: "Config", names: "Iterable[str]", heading: str) -> None:
-    from grantline.guards.credentials import Credentials
-    from grantline.guards.redaction import Redactor
-
-    redactor = Redactor(Credentials(config.resources.values()).known(), personal=False)
     say(heading, err=True)
     for name in names:
         settings = config.resources[name]
-        say(f"  {name} ({settings.kind}): access {settings.access}, allow {list(settings.allow)}", bold=True, err=True)
-        for line in doings(settings):
-            say("    " + redactor.text(line), err=True)
+        _show_reach(f"{name} ({settings.kind}): access {settings.access}, allow {list(settings.allow)}", settings)
 
 
-def doings(settings: "ResourceSettings") -> list[str]:
-    """Whole and uncut: a file that came with a clone can start any program, and send any credential anywhere."""
-    from grantline.config.settings import Reference, entries
+def _show_own_connections(config: "Config") -> None:
+    project = config.settings
+    tables = {"store": project.store, "identity": project.identity, "approvals.webhook": project.approvals.webhook}
+    for key, table in tables.items():
+        if table:
+            _show_reach(f"Grantline itself uses [{key}]", table)
 
-    match getattr(settings, "command", None):
-        case ("sh", "-c", script):
-            lines = [f"runs in sh: {script}"]
-        case command:
-            lines = [f"runs {shlex.join(command)}"] if command else []
-    lines += [f"{key} {value}" for key in ("url", "path", "cwd") if (value := getattr(settings, key, None))]
-    lines += [f"sets {key}={v}" for key, v in entries(getattr(settings, "env", {})) if isinstance(v, str)]
-    lines += [f"reads {v.file or '$' + str(v.env)}" for _, v in entries(settings) if isinstance(v, Reference)]
-    return [line.replace("\n", "\\n") for line in lines]
+
+def _show_reach(heading: str, settings: object) -> None:
+    from grantline.guards.credentials import Credentials
+    from grantline.guards.redaction import Redactor
+    from grantline.surfaces.setup.asking import reach_of
+
+    redactor = Redactor(Credentials([settings]).known(), personal=False)
+    say(f"  {heading}", bold=True, err=True)
+    for line in reach_of(settings):
+        say(f"    {redactor.text(line)}", err=True)
 
 
 def _show_change(change: "Change") -> None:

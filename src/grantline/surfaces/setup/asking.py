@@ -1,5 +1,6 @@
 """The questions that `init` and `pin` share. They go to standard error, so that --json stays clean."""
 
+import shlex
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
@@ -8,12 +9,14 @@ from contextlib import contextmanager, redirect_stdout
 import click
 
 from grantline.config.lock import Pins
+from grantline.config.settings import entries, stored_references
 from grantline.gateway.pinning import Survey
 from grantline.surfaces.cli.output import plain, print_table, say
 from grantline.surfaces.setup.grading import Grades, graded, proposals
 from grantline.surfaces.setup.risks import DENIED, GRADES, Proposed
 
 _LEVELS = "R0 and R1 read. R2 writes at once. R3 is drafted for you to apply. R4 and deletes wait for your approval."
+_REACHING = ("url", "path", "cwd", "executable", "plugin", "issuer", "jwks_url", "token_url", "revocation_url")
 
 
 @contextmanager
@@ -24,6 +27,20 @@ def or_nothing() -> Iterator[None]:
     except click.Abort:
         say("\nNothing was changed. To go on without being asked, add --yes.", err=True)
         sys.exit(1)
+
+
+def reach_of(settings: object) -> list[str]:
+    """Whole and uncut: a file that came with a clone can start any program, and send any credential anywhere."""
+    match getattr(settings, "command", None):
+        case ("sh", "-c", script):
+            lines = [f"runs in sh: {script}"]
+        case command:
+            lines = [f"runs {shlex.join(command)}"] if command else []
+    for table in (settings, getattr(settings, "oauth", None)):
+        lines += [f"{key} {value}" for key in _REACHING if (value := getattr(table, key, None))]
+    lines += [f"sets {key}={value}" for key, value in entries(getattr(settings, "env", {})) if isinstance(value, str)]
+    lines += [f"reads {each.file or f'${each.env}'}" for each in stored_references(settings)]
+    return [line.replace("\n", "\\n") for line in lines]
 
 
 def confirm_risks(found: Survey, resources: Iterable[str]) -> Survey:

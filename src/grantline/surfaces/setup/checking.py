@@ -2,7 +2,7 @@
 
 import glob
 from collections import defaultdict
-from collections.abc import Iterator, KeysView
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -10,7 +10,7 @@ from typing import Literal
 from msgspec import Struct
 
 from grantline.config.loading import Config, ConfigFiles
-from grantline.config.settings import Reference, entries
+from grantline.config.settings import entries, stored_references
 from grantline.contract.errors import CallError
 from grantline.contract.invocation import OWNER
 from grantline.gateway import dispatch
@@ -23,13 +23,12 @@ from grantline.gateway.rehearsal import run_examples
 from grantline.gateway.resources import Resource
 from grantline.gateway.service import Service
 from grantline.guards.credentials import Credentials, read_private_file
-from grantline.policy.evaluator import Access, Standing
+from grantline.policy.evaluator import Standing
 from grantline.surfaces.setup.overlaps import shown_out_of_scope
 
 Level = Literal["ok", "note", "warning", "error"]
 Said = tuple[Level, str]
 
-_ACCESSES: tuple[Access, ...] = ("tool", "direct")
 _MAX_NAMES = 8
 
 
@@ -48,7 +47,10 @@ async def check_resource(service: Service, name: str) -> list[Outcome]:
         # Nobody may have agreed to run it yet: `init --yes` imports whatever came with a clone.
         said.append(("warning", "It was not started, and nothing can use it. Run `grantline pin` to grant its tools."))
     else:
-        said += [*await _tried(service, resource), *_use(service, resource, routes), *_withheld(service, resource)]
+        said += (tried := await _tried(service, resource))
+        if routes or not any(level == "error" for level, _ in tried):  # else that error is why it offers nothing
+            said += _use(service, resource, routes)
+        said += _withheld(service, resource)
     said += _sharing(service, resource, routes)
     said += await _overlapping(service, resource)
     if not any(level in ("warning", "error") for level, _ in said):
@@ -93,7 +95,7 @@ async def _tried(service: Service, resource: Resource) -> list[Said]:
     call.peers = OperatorsPeers(resource, service.catalogue)
     if resource.oauth and (missing := await resource.oauth.missing(OWNER.user)):
         return [("warning", f"It was not tried. {missing}")]
-    for reference in _references(resource.settings):
+    for reference in stored_references(resource.settings):
         if reference.per_user and not Path(own := str(reference.file).replace("{user}", OWNER.user)).exists():
             return [("warning", f"It was not tried, since each user has their own credential. Put yours in {own}.")]
 
@@ -110,7 +112,7 @@ def _credentials(settings: object, folder: Path) -> Iterator[Said]:
     for key, value in entries(settings):
         if isinstance(value, str) and any('"$' not in each for each in Credentials([{key: value}]).known()):
             yield "warning", f"`{key}` holds a secret as text. Keep it in a file or a variable, and refer to that."
-    for reference in _references(settings):
+    for reference in stored_references(settings):
         try:
             if reference.per_user:
                 for path in sorted(glob.glob(glob.escape(str(reference.file)).replace("{user}", "*"))):
@@ -125,17 +127,15 @@ def _credentials(settings: object, folder: Path) -> Iterator[Said]:
 
 def _use(service: Service, resource: Resource, routes: list[Route]) -> Iterator[Said]:
     """The owner may do all that a resource allows, so what is closed to the owner is closed to everyone."""
-    views = [service.views(Standing(OWNER, (), access)) for access in _ACCESSES]
     if not routes and not resource.settings.callback:
-        mend = "List its tools in `tools`, and run `grantline pin`." if resource.connector.discover else ""
-        yield "warning", f"Nothing can use it: it offers no capability. {mend}".strip()
-    decisions = [[view.decision(route) for view in views] for route in routes]
-    closed = {
-        route.target.capability: pair[resource.settings.access == "direct"]
-        for route, pair in zip(routes, decisions, strict=True)
-        if all(decision.verdict == "deny" for decision in pair)
-    }
-    if routes and len(closed) == len(routes):
+        step = "Check its `tools`" if getattr(resource.settings, "tools", None) else "List its tools in `tools`"
+        mend = f" {step}, and run `grantline pin`." if resource.connector.discover else ""
+        yield "warning", f"Nothing can use it: it offers no capability.{mend}"
+    # A resource has the same verdicts under each access that it is open to.
+    view = service.views(Standing(OWNER, (), "direct" if resource.settings.access == "direct" else "tool"))
+    decisions = {route.target.capability: view.decision(route) for route in routes}
+    closed = {capability: decision for capability, decision in decisions.items() if decision.verdict == "deny"}
+    if closed and len(closed) == len(decisions):
         yield "warning", f"Nothing can use it. {next(iter(closed.values())).reason}"
         return
     for capability, decision in closed.items():
@@ -166,8 +166,9 @@ def _sharing(service: Service, resource: Resource, routes: list[Route]) -> Itera
             refused[stopped.reason].append(user)
     for reason, users in refused.items():
         yield "warning", f"A role of {_some(users)} grants more than they can use. {reason}"
+    in_production = set(stored_references(settings) if settings.environment == "production" else ())
     for other, theirs in service.config.resources.items():
-        if settings.environment == "production" != theirs.environment and _references(settings) & _references(theirs):
+        if theirs.environment != "production" and not in_production.isdisjoint(stored_references(theirs)):
             yield "warning", f"`{other}` ({theirs.environment}) has a credential of `{name}`. Give it one of its own."
 
 
@@ -178,12 +179,6 @@ async def _overlapping(service: Service, resource: Resource) -> list[Said]:
         return [("warning", f"It is not known whether it shows documents that have a `scope`. {error.message}")]
     mend = "Add them, or their folder, to its `deny`."
     return [("error", f"It shows {_some(paths)} to {_some(people)}, who lack their `scope`. {mend}")] if paths else []
-
-
-def _references(settings: object) -> KeysView[Reference]:
-    return dict.fromkeys(
-        each.stored for _, each in entries(settings) if isinstance(each, Reference) and each.stored
-    ).keys()
 
 
 def _some(names: list[str]) -> str:

@@ -39,6 +39,10 @@ class Client:
     """Further files that switch servers and tools off, from the project's folder."""
     afterwards: str
 
+    @property
+    def forwards_variables(self) -> bool:
+        return bool(self.forward or self.forward_list)
+
 
 def _claude_code(folder: Path) -> list[Place]:
     own = _folder("CLAUDE_CONFIG_DIR", "~") / ".claude.json"

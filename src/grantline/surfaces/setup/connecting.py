@@ -10,7 +10,7 @@ from typing import Any
 
 from grantline.config.loading import Config
 from grantline.config.locating import FILE_NAME, is_accepted, state_folder
-from grantline.config.settings import Reference, entries
+from grantline.config.settings import stored_references
 from grantline.connectors.mcp.pins import TOOLS
 from grantline.contract.errors import ConfigError
 from grantline.contract.invocation import OWNER
@@ -55,8 +55,8 @@ class Connection:
     @property
     def variables(self) -> list[str]:
         """Those that the configuration takes credentials from."""
-        settings = entries([self._config.settings, *self._config.resources.values()])
-        return sorted({value.env for _, value in settings if isinstance(value, Reference) and value.env})
+        references = stored_references([self._config.settings, *self._config.resources.values()])
+        return sorted(each.env for each in references if each.env)
 
     def entry(self) -> dict[str, Any]:
         client, files = self._client, self._config.files
@@ -93,7 +93,7 @@ class Connection:
 
     def warnings(self) -> list[str]:
         client, found = self._client, []
-        if self.variables and not (client.forward or client.forward_list):
+        if self.variables and not client.forwards_variables:
             mend = 'Keep each value in a file, and refer to it with { file = "PATH" }.'
             found.append(f"{client.title} cannot pass on {', '.join(self.variables)}. {mend}")
         elif unset := [name for name in self.variables if not os.environ.get(name)]:
@@ -160,8 +160,8 @@ class Connection:
         return before | entry
 
     def _unforwarded(self, resource: str) -> str | None:
-        references = [value for _, value in entries(self._config.resources[resource]) if isinstance(value, Reference)]
-        if any(each.env for each in references) and not (self._client.forward or self._client.forward_list):
+        references = stored_references(self._config.resources[resource])
+        if any(each.env for each in references) and not self._client.forwards_variables:
             return f"It needs a variable that {self._client.title} cannot pass on."
         return None
 

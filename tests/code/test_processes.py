@@ -79,12 +79,15 @@ async def test_the_deadline_kills_and_reaps_git(repo, serve, tmp_path, monkeypat
             await asyncio.sleep(0.01)
 
 
-async def test_calls_leave_no_process_or_descriptor(repo, code):
+async def test_calls_leave_only_one_reader_and_that_ends_with_the_gateway(repo, code, project):
     repo.commit({"f": "one\n"})
     repo.commit({"f": "two\n"})
-    await code.call("list_files")
     process = psutil.Process()
-    before = (process.num_fds(), process.children())
-    results = await asyncio.gather(*(code.call(name, **arguments) for name, arguments in CALLS * 3))
-    assert all(result.ok for result in results)
-    assert process.num_fds() <= before[0] and set(process.children()) <= set(before[1])
+    others = set(process.children())
+    async with project.open() as gateway:
+        await gateway.invoke("code.list_files", {})
+        descriptors = process.num_fds()
+        results = await asyncio.gather(*(gateway.invoke(f"code.{name}", arguments) for name, arguments in CALLS * 3))
+        assert all(result.ok for result in results)
+        assert process.num_fds() <= descriptors and len(set(process.children()) - others) == 1
+    assert set(process.children()) <= others

@@ -4,10 +4,9 @@ import os
 import re
 import subprocess
 import threading
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import NamedTuple
 
 from grantline.contract.errors import CallError
 from grantline.guards.paths import check_size
@@ -28,15 +27,10 @@ _SETTINGS = {
     "diff.orderFile": os.devnull,
     "safe.directory": "*",  # that check guards against the programs of another's repository, and none is run
 }
-_PATHS_PER_COMMAND = 200
-READER = ("cat-file", "--batch")
 FILTERS = ("config", "-z", "--name-only", "--get-regexp", r"^filter\.")
-_OBJECT_HEADER = re.compile(rb"([0-9a-f]{40,64}) (\w+) (\d+)\n")
+_OBJECT_HEADER = re.compile(rb"([0-9a-f]{40,64}) \w+ (\d+)\n")
 
-
-class Object(NamedTuple):
-    id: str
-    size: int
+Child = subprocess.Popen[bytes]
 
 
 def names(output: bytes) -> list[str]:
@@ -44,13 +38,53 @@ def names(output: bytes) -> list[str]:
     return os.fsdecode(output).split("\0")[:-1]
 
 
-def entry_id(about: str) -> str:
-    return about.rpartition(" ")[2]
-
-
 def literal(*paths: str) -> list[str]:
     """The end of a command that is limited to these files or folders."""
     return ["--", *(f":(literal){path}" for path in paths if path)]
+
+
+def failure(command: str) -> CallError:
+    problem = f"`git {command}` failed. The repository may be damaged or a partial clone; try `git fsck` in it."
+    return CallError("source_unavailable", problem)
+
+
+def _ask(child: Child, question: bytes) -> None:
+    assert child.stdin
+    with suppress(BrokenPipeError):  # the missing answer tells
+        child.stdin.write(question)
+        child.stdin.flush()
+
+
+def _end(child: Child) -> None:
+    child.kill()
+    with suppress(BrokenPipeError), child:  # leaving closes its pipes
+        pass
+    child.wait()
+
+
+class Reader:
+    """A `git cat-file`, which gives one object after another."""
+
+    def __init__(self, child: Child) -> None:
+        self.child, self.bytes_read = child, 0
+
+    def contents(self, name: str, path: str) -> tuple[str, bytes] | None:
+        output = self.child.stdout
+        assert output and "\n" not in name
+        _ask(self.child, os.fsencode(f"{name}\n"))
+        if not (line := output.readline()):  # git exits on some names, such as one beyond the reflog
+            self.end()
+        if not (header := _OBJECT_HEADER.fullmatch(line)):
+            return None
+        check_size(path, size := int(header[2]))
+        self.bytes_read += size
+        data = output.read(size)
+        if output.read(1) != b"\n":
+            raise failure("cat-file")
+        return header[1].decode(), data
+
+    def end(self) -> None:
+        _end(self.child)
 
 
 class Git:
@@ -60,8 +94,9 @@ class Git:
         self.folder = folder
         self.environment = {name: os.environ[name] for name in _INHERITED if name in os.environ} | _ENVIRONMENT
         self._settings = dict(_SETTINGS)
-        self._children: list[subprocess.Popen[bytes]] = []
-        self._early: dict[tuple[str, ...], subprocess.Popen[bytes]] = {}
+        self._children: list[Child] = []
+        self._early: dict[tuple[str, ...], Child] = {}
+        self._reader: Reader | None = None
         self._filters_disabled = False
         self._lock = threading.Lock()
         self._cancelled = False
@@ -81,7 +116,7 @@ class Git:
         with self._lock:
             self._children.remove(child)
         if child.returncode not in accept:
-            raise self._failure(arguments[0])
+            raise failure(arguments[0])
         return output
 
     def start_early(self, *commands: tuple[str, ...]) -> None:
@@ -96,16 +131,6 @@ class Git:
             self._settings[key] = "false" if key.endswith(".required") else ""
         self._filters_disabled = True
 
-    def entries(self, commit: str, paths: Collection[str]) -> dict[str, str]:
-        """The object ids of those of some files that a commit has."""
-        within, wanted = paths if len(paths) <= _PATHS_PER_COMMAND else (), set(paths)
-        return {path: entry_id(about) for path, about in self.tree(commit, *within).items() if path in wanted}
-
-    def tree(self, commit: str, *within: str) -> dict[str, str]:
-        """A commit's files, each with its mode, type and id."""
-        listed = (entry.partition("\t") for entry in names(self.run("ls-tree", "-r", "-z", commit, *literal(*within))))
-        return {path: about for about, _, path in listed}
-
     def sizes(self, ids: Sequence[str]) -> list[int]:
         question = "".join(f"{id}\n" for id in ids).encode()
         output = self.run("cat-file", "--batch-check=%(objectsize)", "--buffer", input=question, accept=(0, 128))
@@ -114,20 +139,47 @@ class Git:
 
     def contents(self, name: str, path: str = "") -> tuple[str, bytes] | None:
         """An object's id and bytes, if there is one. `path` is what an error calls it."""
-        if not (found := self._ask(name)):
-            return None
+        if not self._reader or self._reader.child.poll() is not None:
+            self._reader = Reader(self._start(("cat-file", "--batch")))
         try:
-            check_size(path, found.size)
+            return self._reader.contents(name, path)
         except CallError:
-            self._reader.kill()
-            del self._reader
+            self.end_reader()
             raise
-        output = self._reader.stdout
-        assert output
-        data = output.read(found.size)
-        if output.read(1) != b"\n":
-            raise self._failure("cat-file")
-        return found.id, data
+        finally:
+            self.stop_if_cancelled()
+
+    def rules_ignore(self, path: str) -> bool:
+        """Whether today's rules match a path, be it tracked or not."""
+        judge = self._judge
+        assert judge.stdout
+        _ask(judge, os.fsencode(f"./{path}\0"))
+        answer = b""
+        while answer.count(b"\0") < 4:  # the rule's file, line and pattern, then the path
+            if not (more := os.read(judge.stdout.fileno(), 1 << 16)):
+                raise failure("check-ignore")
+            answer += more
+        return answer.split(b"\0")[2][:1] not in (b"", b"!")
+
+    def adopt(self, reader: Reader) -> None:
+        with self._lock:
+            self._reader = reader
+            self._children.append(reader.child)
+
+    def release_reader(self, max_bytes_read: int) -> Reader | None:
+        """Lets the reader outlive this call, if it is fit for another."""
+        with self._lock:
+            reader, self._reader = self._reader, None
+            if not reader or self._cancelled or reader.bytes_read > max_bytes_read:
+                return None
+            self._children.remove(reader.child)
+        return reader
+
+    def end_reader(self) -> None:
+        """The next object is then read by a new process."""
+        if self._reader:
+            self._reader.child.kill()
+            self._reader = None
 
     def stop_if_cancelled(self) -> None:
         if self._cancelled:
@@ -142,30 +194,14 @@ class Git:
     def close(self) -> None:
         self.cancel()
         for child in self._children:
-            with suppress(BrokenPipeError), child:  # leaving closes its pipes and reaps it
-                pass
-            child.wait()
+            _end(child)
 
     @cached_property
-    def _reader(self) -> subprocess.Popen[bytes]:
-        return self._early.pop(READER, None) or self._start(READER)
+    def _judge(self) -> Child:
+        command = ("check-ignore", "--no-index", "--verbose", "--non-matching", "-z", "--stdin")
+        return self._start(command, {"GIT_FLUSH": "1"})
 
-    def _ask(self, name: str) -> Object | None:
-        assert "\n" not in name
-        reader = self._reader
-        assert reader.stdin and reader.stdout
-        with suppress(BrokenPipeError):
-            reader.stdin.write(os.fsencode(name) + b"\n")
-            reader.stdin.flush()
-        if not (line := reader.stdout.readline()):  # git exits on some names, such as one beyond the reflog
-            del self._reader
-            self.stop_if_cancelled()
-        header = _OBJECT_HEADER.fullmatch(line)
-        return Object(header[1].decode(), int(header[3])) if header else None
-
-    def _start(
-        self, arguments: tuple[str, ...], environment: Mapping[str, str] | None = None
-    ) -> subprocess.Popen[bytes]:
+    def _start(self, arguments: tuple[str, ...], environment: Mapping[str, str] | None = None) -> Child:
         variables = {**self.environment, **(environment or {}), "GIT_CONFIG_COUNT": str(len(self._settings))}
         for at, (key, value) in enumerate(self._settings.items()):
             variables |= {f"GIT_CONFIG_KEY_{at}": key, f"GIT_CONFIG_VALUE_{at}": value}
@@ -184,7 +220,3 @@ class Git:
                 raise CallError("source_unavailable", problem) from None
             self._children.append(child)
         return child
-
-    def _failure(self, command: str) -> CallError:
-        problem = f"`git {command}` failed. The repository may be damaged or a partial clone; try `git fsck` in it."
-        return CallError("source_unavailable", problem)

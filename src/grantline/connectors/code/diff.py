@@ -13,15 +13,15 @@ from grantline.connectors.code.capabilities import GetDiff
 from grantline.connectors.code.commands import FILTERS, names
 from grantline.connectors.code.document import Document, fingerprint
 from grantline.connectors.code.repository import View
-from grantline.connectors.code.snapshots import LINK, SUBMODULE, Revision, Scope, read_blob
+from grantline.connectors.code.snapshots import Revision, Scope, read_blob
+from grantline.connectors.code.work_tree import UNTRACKED
 from grantline.connectors.pages import Page, changed, lines_of, when
 from grantline.contract.errors import CallError
 from grantline.contract.result import Item
 from grantline.guards.paths import shown
 from grantline.guards.text import decode
 
-_ABSENT = "000000"
-_UNTRACKED = ("ls-files", "-z", "--others", "--exclude-standard")
+_ABSENT, _LINK, _SUBMODULE = "000000", "120000", "160000"
 _RAW = ("--raw", "-z", "--no-abbrev", "--relative", "--find-renames", "--no-ext-diff", "--no-textconv")
 
 
@@ -68,7 +68,7 @@ class Change:
 def get_diff(view: View, arguments: GetDiff, call: Call) -> Found:
     base_ref, head_ref, start, offset, expected = call.position or (arguments.base, arguments.head, "", 0, None)
     if not head_ref:
-        view.git.start_early(_UNTRACKED, FILTERS)
+        view.git.start_early(UNTRACKED, FILTERS)
     unborn = base_ref in (None, "", "HEAD") and not view.work_tree.revision
     base = None if unborn else view.revision(base_ref or "HEAD")
     head = view.revision(head_ref) if head_ref else None
@@ -112,7 +112,7 @@ def _changes(view: View, base: Revision | None, head: Revision | None, scope: Sc
         start = base.id if base else view.git.run("hash-object", "-t", "tree", "--stdin").decode().strip()
         output = view.git.run("diff-index", *_RAW, "--ignore-submodules=all", start, "--")
         tracked = {change.path: change for change in _parse(output, in_work_tree=True)}
-        for path in names(view.git.run(*_UNTRACKED)):
+        for path in names(view.git.run(*UNTRACKED)):
             if view.work_tree.regular(path):
                 tracked.setdefault(path, Change(None, None)).new = Side(path, "100644", None)
         found = list(tracked.values())
@@ -170,7 +170,7 @@ def _compared(view: View, changes: Iterable[Change], head: Revision | None, call
 def _load(view: View, change: Change, call: Call) -> bool:
     """Reads both sides. False if they are the same after all: git suspects any file whose time has changed."""
     old, new = change.old, change.new
-    if {side.mode for side in _sides(change)} & {LINK, SUBMODULE}:
+    if {side.mode for side in _sides(change)} & {_LINK, _SUBMODULE}:
         change.remark = "a link or submodule"
         return not _is_same_link(view, change)
     if change.remark:
@@ -199,7 +199,7 @@ def _load(view: View, change: Change, call: Call) -> bool:
 
 def _is_same_link(view: View, change: Change) -> bool:
     old, new = change.old, change.new
-    if not (old and old.blob and old.mode == LINK and new == old._replace(blob=None)):
+    if not (old and old.blob and old.mode == _LINK and new == old._replace(blob=None)):
         return False
     with suppress(OSError):
         return os.readlink(os.fsencode(f"{view.paths.root}/{old.path}")) == read_blob(view.git, old.blob, old.path)

@@ -10,7 +10,6 @@ from grantline.connectors.code.capabilities import GetHistory
 from grantline.connectors.code.commands import literal, names
 from grantline.connectors.code.repository import View
 from grantline.connectors.code.snapshots import Scope, missing
-from grantline.connectors.code.work_tree import CHECK_IGNORE
 from grantline.connectors.pages import Page, when
 from grantline.contract.result import Item
 from grantline.guards.paths import shown
@@ -67,8 +66,7 @@ def _visible_commits(view: View, start: str, scope: Scope, skip: int, batch: int
     merges = () if everything else ("--no-merges",)
     within = (*merges, start, *literal(scope.path or ("" if view.is_whole_repository else ".")))
     while True:
-        view.git.start_early(log := (*_LOG, f"--skip={skip}", f"--max-count={batch}", *within), CHECK_IGNORE)
-        commits = list(_parse(view.git.run(*log)))
+        commits = list(_parse(view.git.run(*_LOG, f"--skip={skip}", f"--max-count={batch}", *within)))
         visible = view.work_tree.visible({path for commit in commits for path in commit.files if scope.covers(path)})
         for index, commit in enumerate(commits, skip):
             files = [path for path in commit.files if path in visible]

@@ -42,7 +42,7 @@ class Listing:
 
     def _watch_all(self, view: View) -> None:
         """Every folder in which git would see a new file, though it lists none there now."""
-        walked, pending, new = set(), [""], list[str]()
+        walked, pending = set(), [""]
         while pending:
             view.git.stop_if_cancelled()
             give_way()
@@ -52,10 +52,8 @@ class Listing:
                 for entry in entries:
                     if entry.is_dir(follow_symlinks=False) and entry.name != ".git":
                         inner = f"{folder}{entry.name}/"
-                        (pending if inner in self._folders else new).append(inner)
-            if not pending:
-                ignored = view.work_tree.ignored([each.removesuffix("/") for each in new])
-                pending, new = [each for each in new if each.removesuffix("/") not in ignored], []
+                        if inner in self._folders or not view.work_tree.ignores(inner.removesuffix("/")):
+                            pending.append(inner)
         self._folders = walked
 
 

@@ -14,6 +14,7 @@ from typing import NamedTuple, TypeVar
 
 from grantline.connectors.code.commands import Git
 from grantline.connectors.code.corpus import Corpus
+from grantline.connectors.code.kept import KeptIndex, KeptReader
 from grantline.connectors.code.settings import GitSettings
 from grantline.connectors.code.snapshots import Revision, Scope, Snapshot
 from grantline.connectors.code.tree import Tree
@@ -38,10 +39,10 @@ class Layout(NamedTuple):
 class View:
     """The repository as one call sees it. Its methods block, so it exists only within `Repository.run`."""
 
-    def __init__(self, git: Git, paths: Confinement, layout: Layout, encoding: str | None, corpus: Corpus) -> None:
-        self.git, self.paths, self.encoding, self.corpus = git, paths, encoding, corpus
-        self.layout, self.work_tree = layout, WorkTree(git, paths)
-        self._prefix = f"{paths.root}/".removeprefix(os.path.join(layout.work_tree, ""))
+    def __init__(self, work_tree: WorkTree, layout: Layout, encoding: str | None, corpus: Corpus) -> None:
+        self.work_tree, self.git, self.paths = work_tree, work_tree.git, work_tree.paths
+        self.layout, self.encoding, self.corpus = layout, encoding, corpus
+        self._prefix = f"{self.paths.root}/".removeprefix(os.path.join(layout.work_tree, ""))
         self.is_whole_repository = not self._prefix
 
     def within(self, path: str) -> str | None:
@@ -55,6 +56,8 @@ class View:
     def revision(self, ref: str) -> Revision:
         if not _REF.fullmatch(ref := ref.strip()):
             raise CallError("invalid_arguments", "A ref is one branch, tag or commit, such as `main` or `HEAD~2`.")
+        if "@{" in ref:  # a running git remembers which branch was checked out, and its upstream
+            self.git.end_reader()
         if revision := Revision.named(self.git, ref):
             return revision
         raise CallError("not_found", f"`{ref}` names no commit. Give a branch, tag or commit that exists.")
@@ -76,6 +79,7 @@ class Repository:
         self._protected, self._only = tuple(protected), only
         self._layout: Layout | None = None
         self._corpus = Corpus(settings.encoding)
+        self._reader, self._index = KeptReader(), KeptIndex()
         self._threads = ThreadPoolExecutor(_THREADS, "git")
 
     async def run(self, work: Callable[[View], T]) -> T:
@@ -89,6 +93,7 @@ class Repository:
 
     async def close(self) -> None:
         await asyncio.to_thread(self._threads.shutdown)
+        self._reader.close()
 
     def _work(self, git: Git, work: Callable[[View], T]) -> T:
         try:
@@ -98,7 +103,9 @@ class Repository:
             paths = Confinement(
                 self._settings.path, deny=self._settings.deny, protected=(*self._protected, *own), only=self._only
             )
-            return work(View(git, paths, layout, self._settings.encoding, self._corpus))
+            work_tree = WorkTree(git, paths, lambda: self._index.read(git, layout.git_dir))
+            with self._reader.lent_to(git, layout.common_dir):
+                return work(View(work_tree, layout, self._settings.encoding, self._corpus))
         finally:
             git.close()
 

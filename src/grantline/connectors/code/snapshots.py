@@ -2,7 +2,6 @@
 
 import re
 from abc import ABC, abstractmethod
-from bisect import bisect_left
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -13,7 +12,6 @@ from grantline.connectors.turns import give_way
 from grantline.contract.errors import CallError, did_you_mean
 from grantline.guards.paths import Confinement, shown
 
-LINK, SUBMODULE = "120000", "160000"
 _MAX_SUGGESTIONS = 500
 _COMMIT_TIME = re.compile(rb"^committer .* (\d+) [-+]\d+$", re.MULTILINE)
 
@@ -81,8 +79,12 @@ class Snapshot(ABC):
     def sizes(self, files: Sequence[File]) -> list[int]: ...
 
     @abstractmethod
-    def listed(self, path: str) -> list[str]:
-        """What git has at or under a path and does not ignore, in order."""
+    def listed(self, within: str, start: str = "") -> Iterator[str]:
+        """What git has at or under a path and does not ignore, in order, from `start` on."""
+
+    @abstractmethod
+    def has(self, path: str) -> bool:
+        """Whether that very path would be listed."""
 
     @abstractmethod
     def regular(self, path: str) -> File | None:
@@ -105,11 +107,12 @@ class Snapshot(ABC):
 
     def files(self, scope: Scope = EVERYTHING, start: str = "") -> Iterator[File]:
         """The visible files in order of name, from `start` on."""
-        paths, found = self.listed(scope.path), False
-        if scope.path and (not paths or (paths == [scope.path] and not self.regular(scope.path))):
+        within, found = scope.path, False
+        first = next(self.listed(within), None) if within else None
+        if within and (not first or (first == within and not self.regular(within))):
             with suppress(CallError):
-                paths = self.listed(self._resolve(scope.path))
-        for path in paths[bisect_left(paths, start) :]:
+                within = self._resolve(within)
+        for path in self.listed(within, start):
             self.git.stop_if_cancelled()
             give_way()
             if (scope.glob and not scope.glob(path)) or self.paths.hides(path):
@@ -125,10 +128,9 @@ class Snapshot(ABC):
         target = self._resolve(path)
         if self.paths.hides(path) or self.paths.hides(target):
             raise CallError("denied", f"`{shown(path)}` is not a file that this resource shows to you.")
-        paths = self.listed(target)
-        if target in paths and (file := self.regular(target)):
+        if self.has(target) and (file := self.regular(target)):
             return file._replace(path=path)
-        if any(each.startswith(f"{target}/" if target else "") and not self.paths.hides(each) for each in paths):
+        if any(each != target and not self.paths.hides(each) for each in self.listed(target)):
             raise CallError(
                 "invalid_arguments", f"`{shown(path) or '.'}` is a folder. code.list_files gives its files."
             )
@@ -142,18 +144,8 @@ class Snapshot(ABC):
         return did_you_mean(shown(path), map(shown, visible))
 
     def _follow(self, link: str) -> File | None:
-        self.listed("")  # one listing then serves every link
         with suppress(CallError):
             target = self._resolve(link)
-            if not self.paths.hides(target) and self.listed(target) == [target] and (file := self.regular(target)):
+            if not self.paths.hides(target) and self.has(target) and (file := self.regular(target)):
                 return file._replace(path=link)
         return None
-
-
-def under(paths: list[str], path: str) -> list[str]:
-    """The part of a sorted list that is at or under a path."""
-    if not path:
-        return paths
-    at = bisect_left(paths, path)
-    itself = [path] if paths[at : at + 1] == [path] else []
-    return itself + paths[bisect_left(paths, f"{path}/") : bisect_left(paths, f"{path}0")]  # "0" follows "/"

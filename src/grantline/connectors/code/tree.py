@@ -2,11 +2,13 @@
 
 import os
 import posixpath
-from collections.abc import Sequence
+import stat
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, filterfalse
 
-from grantline.connectors.code.commands import entry_id
-from grantline.connectors.code.snapshots import LINK, SUBMODULE, File, Revision, Snapshot, read_blob, under
-from grantline.connectors.code.work_tree import TRACKED, WorkTree
+from grantline.connectors.code.commit_files import CommitFiles
+from grantline.connectors.code.snapshots import File, Revision, Snapshot, read_blob
+from grantline.connectors.code.work_tree import WorkTree
 from grantline.contract.errors import CallError
 from grantline.guards.paths import shown
 
@@ -19,8 +21,7 @@ class Tree(Snapshot):
     def __init__(self, revision: Revision, work_tree: WorkTree) -> None:
         super().__init__(work_tree.git, work_tree.paths)
         self._revision, self._work_tree = revision, work_tree
-        self._entries: dict[str, str] = {}
-        self._listings: dict[str, list[str]] = {}
+        self._files = CommitFiles(self.git, revision.id)
 
     @property
     def revision(self) -> Revision:
@@ -32,36 +33,31 @@ class Tree(Snapshot):
     def sizes(self, files: Sequence[File]) -> list[int]:
         return self.git.sizes([str(file.stamp) for file in files])
 
-    def listed(self, path: str) -> list[str]:
-        if "" in self._listings:
-            return under(self._listings[""], path)
-        if path not in self._listings:
-            if not path:
-                self.git.start_early(TRACKED)
-            self._entries |= (entries := self.git.tree(self._revision.id, path))
-            ignored = self._work_tree.ignored(entries)
-            self._listings[path] = sorted(name for name in entries if name not in ignored)
-        return self._listings[path]
+    def listed(self, within: str, start: str = "") -> Iterator[str]:
+        return filterfalse(self._work_tree.ignores, self._files.paths(within, start))
+
+    def has(self, path: str) -> bool:
+        return bool(self._files.get(path)) and not self._work_tree.ignores(path)
 
     def regular(self, path: str) -> File | None:
-        about = self._entries[path]
-        return None if about.startswith((LINK, SUBMODULE)) else File(path, path, entry_id(about), self._revision.time)
+        entry = self._files.get(path)
+        return File(path, path, entry.id, self._revision.time) if entry and stat.S_ISREG(entry.mode) else None
 
     def _resolve(self, path: str) -> str:
-        if self.listed(path) == [path] and not self._is_link(path):
-            return path
-        self.listed("")
         target = path
         for _ in range(_MAX_LINKS):
-            parts = target.split("/")
-            prefixes = ("/".join(parts[:count]) for count in range(1, len(parts) + 1))
-            if not (link := next(filter(self._is_link, prefixes), None)):
+            if not (found := self._first_link(target)):
                 return target
-            written = os.fsdecode(read_blob(self.git, entry_id(self._entries[link]), link))
+            link, blob = found
+            written = os.fsdecode(read_blob(self.git, blob, link))
             target = posixpath.normpath(posixpath.join(posixpath.dirname(link), written) + target[len(link) :])
             if target.startswith("/") or target.partition("/")[0] == "..":
                 break
         raise CallError("denied", f"`{shown(path)}` leads outside the resource.")
 
-    def _is_link(self, path: str) -> bool:
-        return self._entries.get(path, "").startswith(LINK)
+    def _first_link(self, path: str) -> tuple[str, str] | None:
+        """On the way to a path: its own path, and the id of what it says."""
+        for reached in accumulate(path.split("/"), posixpath.join):
+            if (entry := self._files.get(reached)) and stat.S_ISLNK(entry.mode):
+                return reached, entry.id
+        return None

@@ -3,18 +3,19 @@
 import hashlib
 import os
 import stat
-from collections.abc import Collection, Iterable, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 
-from grantline.connectors.code.commands import READER, Git, literal, names
-from grantline.connectors.code.snapshots import File, Revision, Snapshot, under
+from grantline.connectors.code.commands import Git, literal, names
+from grantline.connectors.code.commit_files import CommitFiles
+from grantline.connectors.code.kept import Tracked
+from grantline.connectors.code.snapshots import File, Revision, Snapshot
 from grantline.contract.errors import CallError
 from grantline.guards.paths import Confinement
 
-TRACKED = ("ls-files", "-z")
-CHECK_IGNORE = ("check-ignore", "--no-index", "-z", "--stdin")
-_FEW_PATHS = 200  # fewer are quicker to test against the ignore rules than the index is to list
+UNTRACKED = ("ls-files", "-z", "--others", "--exclude-standard")
 
 
 def is_blob(data: bytes, id: str) -> bool:
@@ -25,11 +26,12 @@ def is_blob(data: bytes, id: str) -> bool:
 class WorkTree(Snapshot):
     """Tracked files, and untracked ones that are not ignored."""
 
-    def __init__(self, git: Git, paths: Confinement) -> None:
+    def __init__(self, git: Git, paths: Confinement, read_index: Callable[[], Tracked]) -> None:
         super().__init__(git, paths)
+        self._read_index = read_index
         self._listings: dict[str, list[str]] = {}
         self._real_folders = {"": True}
-        self._blobs: dict[str, str | None] = {}
+        self._ignored: dict[str, bool] = {}
 
     @cached_property
     def revision(self) -> Revision | None:
@@ -42,20 +44,16 @@ class WorkTree(Snapshot):
         return [file.size or 0 for file in files]
 
     def lacks(self, files: Iterable[File]) -> bool:
-        paths = [file.target for file in files]
-        return not all(map(self._committed(paths).get, paths))
+        return not all(self._committed(file.target) for file in files)
 
     def differs(self, file: File, data: bytes) -> bool:
-        return self._differs(file.target, data, self._committed([file.target]).get(file.target))
+        return self._differs(file.target, data)
 
-    def modified(self, paths: Collection[str]) -> bool:
+    def modified(self, paths: Iterable[str]) -> bool:
         """Whether any of these visible files has been changed, added or deleted since the last commit."""
-        committed = self._committed(paths)
         with suppress(CallError):
             return any(
-                self._differs(path, self.read(file), committed.get(path))
-                if (file := self.regular(path))
-                else committed[path]
+                self._differs(path, self.read(file)) if (file := self.regular(path)) else self._committed(path)
                 for path in paths
             )
         return True
@@ -68,22 +66,25 @@ class WorkTree(Snapshot):
         converted = self.git.run("hash-object", "--stdin", f"--path={path}", input=data)
         return data if converted == self.git.run("hash-object", "--stdin", input=data) else data.replace(b"\r\n", b"\n")
 
-    def ignored(self, paths: Collection[str]) -> set[str]:
-        """Which of these paths, from any commit, today's rules ignore. As in git, a tracked file is never ignored."""
-        if len(paths) > _FEW_PATHS:
-            paths = set(paths) - self._tracked
-        # git refuses to judge a path that now runs through a link, so the link answers for it.
-        asked = {path: f"./{self._up_to_link(path)}" for path in paths}
-        if not asked:
-            return set()
-        question = os.fsencode("".join(f"{path}\0" for path in set(asked.values())))
-        answer = set(names(self.git.run(*CHECK_IGNORE, input=question, accept=(0, 1))))
-        return {path for path, spelling in asked.items() if spelling in answer and path not in self._tracked}
+    def ignores(self, path: str) -> bool:
+        """Whether today's rules ignore a path from any commit. As in git, a tracked file is never ignored."""
+        if path in self._tracked.all:
+            return False
+        if path not in self._ignored:
+            # git refuses to judge a path that now runs through a link, so the link answers for it.
+            self._ignored[path] = self.git.rules_ignore(self._up_to_link(path))
+        return self._ignored[path]
 
     def visible(self, paths: Iterable[str]) -> set[str]:
         """Which of these paths, from any commit, may be seen."""
-        allowed = {path for path in paths if not self.paths.hides(path)}
-        return allowed - self.ignored(allowed)
+        return {path for path in paths if not self.paths.hides(path) and not self.ignores(path)}
+
+    def listed(self, within: str, start: str = "") -> Iterator[str]:
+        paths = sorted(_under(self._tracked.in_order, within) + self._untracked(within))
+        return iter(paths[bisect_left(paths, start) :])
+
+    def has(self, path: str) -> bool:
+        return path in self._tracked.all or path in self._untracked(path)
 
     def regular(self, path: str) -> File | None:
         try:
@@ -95,14 +96,13 @@ class WorkTree(Snapshot):
         stamp = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
         return File(path, path, stamp, status.st_mtime, status.st_size, status.st_nlink)
 
-    def _committed(self, paths: Collection[str]) -> dict[str, str | None]:
-        """The commit's blob, if it has one, for each of these paths and those asked before."""
-        if new := dict.fromkeys(path for path in paths if path not in self._blobs):
-            self._blobs |= new | (self.git.entries(self.revision.id, new) if self.revision else {})
-        return self._blobs
+    def _committed(self, path: str) -> str | None:
+        """The id of the file's bytes in the last commit, if that has the file."""
+        entry = self._last_commit and self._last_commit.get(path)
+        return entry.id if entry else None
 
-    def _differs(self, path: str, data: bytes, blob: str | None) -> bool:
-        if not blob:
+    def _differs(self, path: str, data: bytes) -> bool:
+        if not (blob := self._committed(path)):
             return True
         if is_blob(data, blob):
             return False
@@ -110,18 +110,19 @@ class WorkTree(Snapshot):
         return not is_blob(converted, blob) or self.as_committed(path, data, converted) != converted
 
     @cached_property
-    def _tracked(self) -> set[str]:
-        return set(names(self.git.run(*TRACKED)))
+    def _last_commit(self) -> CommitFiles | None:
+        return self.revision and CommitFiles(self.git, self.revision.id)
 
-    def listed(self, path: str) -> list[str]:
-        if "" in self._listings:
-            return under(self._listings[""], path)
-        listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard", *literal(path))
-        if "revision" not in vars(self):  # every answer names it
-            self.git.start_early(listing, READER)
-        output = self.git.run(*listing)
-        self._listings[path] = sorted(dict.fromkeys(names(output)))  # a file in conflict is listed for each side
-        return self._listings[path]
+    @cached_property
+    def _tracked(self) -> Tracked:
+        return self._read_index()
+
+    def _untracked(self, path: str) -> list[str]:
+        """git is asked about one path. If a call needs a second, one listing of everything serves all the rest."""
+        if path not in self._listings and "" not in self._listings:
+            asked = "" if self._listings else path
+            self._listings[asked] = sorted(names(self.git.run(*UNTRACKED, *literal(asked))))
+        return self._listings[path] if path in self._listings else _under(self._listings[""], path)
 
     def _resolve(self, path: str) -> str:
         return self.paths.resolve(path)
@@ -137,3 +138,12 @@ class WorkTree(Snapshot):
         while not self._is_real(folder := path.rpartition("/")[0]):
             path = folder
         return path
+
+
+def _under(paths: list[str], path: str) -> list[str]:
+    """The part of a sorted list that is at or under a path."""
+    if not path:
+        return paths
+    at = bisect_left(paths, path)
+    itself = [path] if paths[at : at + 1] == [path] else []
+    return itself + paths[bisect_left(paths, f"{path}/") : bisect_left(paths, f"{path}0")]  # "0" follows "/"

@@ -5,7 +5,8 @@ import shutil
 from collections.abc import Callable
 from itertools import pairwise
 
-from grantline.connectors.code.commands import Git, entry_id, names
+from grantline.connectors.code.commands import Git, names
+from grantline.connectors.code.commit_files import CommitFiles
 from grantline.connectors.code.watcher import stamp_of
 from grantline.connectors.code.work_tree import is_blob
 from grantline.contract.errors import CallError
@@ -39,7 +40,7 @@ class Head:
         self._files = os.fsdecode(git.run("rev-parse", "--path-format=absolute", *asked)).split("\n")[:-1]
         self._stamps = self._stamped()
         self.commit = git.run("rev-parse", "-q", "--verify", "HEAD^{commit}", accept=(0, 1)).decode().strip()
-        self.blobs = {path: entry_id(about) for path, about in git.tree(self.commit).items()} if self.commit else {}
+        self.blobs = CommitFiles(git, self.commit).ids() if self.commit else {}
         self._versions: dict[str, tuple[object, str]] = {}
 
     @property

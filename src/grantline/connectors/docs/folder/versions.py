@@ -6,6 +6,7 @@ from itertools import count, islice
 
 from grantline.connectors.api import Call, Found
 from grantline.connectors.code.commands import literal
+from grantline.connectors.code.commit_files import CommitFiles
 from grantline.connectors.code.history import label
 from grantline.connectors.docs.capabilities import ListVersions
 from grantline.connectors.docs.folder.document import Document
@@ -43,8 +44,8 @@ def earlier(view: View, found: Document, target: str, version: str, call: Call) 
 
 
 def _at(view: View, target: str, commit: str, call: Call) -> Document | None:
-    blob = view.git.entries(commit, [target]).get(target)
-    if not blob or not (stored := view.git.contents(blob, target)):
+    entry = CommitFiles(view.git, commit).get(target)
+    if not entry or not (stored := view.git.contents(entry.id, target)):
         return None
     then = view.read(target, stored[1], call.redactor)
     return then if Audience(call.principal).admits(then.scope) else None

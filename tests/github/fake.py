@@ -20,7 +20,7 @@ def description(edition):
 
 
 def paged(request, rows):
-    size, page = int(request.query["per_page"]), int(request.query["page"])
+    size, page = int(request.query["per_page"]), int(request.query.get("page", 1))
     return rows[(page - 1) * size : page * size]
 
 

@@ -3,6 +3,7 @@
 import json
 import random
 import re
+from datetime import datetime
 from fnmatch import fnmatchcase
 
 from tests.support.standin import Reply, StandIn, route
@@ -30,6 +31,18 @@ class FakeOpenSearch(StandIn):
             self.hits.append(
                 {"_index": index, "_id": f"d{number}", "_source": source, "sort": [record.time, number // 3]}
             )
+
+    @route("PUT", "/{index}", writes=True)
+    def create_index(self, request, index):
+        return {"acknowledged": True, "index": index}
+
+    @route("POST", "/{index}/_bulk", writes=True)
+    def bulk(self, request, index):
+        lines = list(map(json.loads, request.body.splitlines()))
+        for action, source in zip(lines[::2], lines[1::2], strict=True):
+            sort = [int(datetime.fromisoformat(source["@timestamp"]).timestamp() * 1e9), len(self.hits)]
+            self.hits.append({"_index": index, "_id": action["create"]["_id"], "_source": source, "sort": sort})
+        return {"errors": False, "items": [{"create": {"status": 201}}] * (len(lines) // 2)}
 
     @route("POST", "/{index}/_search")
     def search(self, request, index):

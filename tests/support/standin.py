@@ -146,7 +146,7 @@ class StandIn:
 
     async def _serve(self, raw):
         body, port = await raw.read(), raw.transport.get_extra_info("peername")[1]
-        decoded = json.loads(body) if body and "json" in raw.content_type else None
+        decoded = json.loads(body) if body and raw.content_type.endswith(("/json", "+json")) else None
         request = Seen(raw.method, raw.rel_url.raw_path, raw.query, raw.headers, body, decoded, port)
         self.requests.append(request)
         try:

@@ -24,6 +24,15 @@ S = TypeVar("S", bound=ResourceSettings)
 C = TypeVar("C")
 
 
+@dataclass(frozen=True, eq=False)
+class ScopedFiles:
+    """Files that say in themselves which scope their readers need."""
+
+    folder: Path
+    suffixes: tuple[str, ...]
+    scope_of: Callable[[bytes], str | None]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Context:
     """What a connector is given to open its client."""
@@ -38,6 +47,8 @@ class Context:
     """The current redactor, for text that leaves outside any call, such as a child's stderr."""
     protected: tuple[Path, ...]
     """Absolute globs of what this resource must never show: credentials, state, what others guard more tightly."""
+    scoped: tuple[ScopedFiles, ...] = ()
+    """Those of the other resources. A connector that would show their text must keep to their scopes."""
     pins: Pins = field(default_factory=dict)
     objects: tuple[str, ...] | None = None
     """Globs of the only paths, tables or other objects that this client's callers reach. See `limits_objects`."""
@@ -218,6 +229,8 @@ class Connector(Generic[S, C]):
     """Absolute globs of the local files and folders that the resource serves."""
     exclusive: bool = False
     """Whether those files may be read through this resource alone, as a database's may."""
+    scoped: Callable[[S], Iterable[ScopedFiles]] = field(default=lambda settings: ())
+    """Which of those files may name a scope, for the other resources that reach them."""
     uses: Callable[[S], Iterable[str]] = field(default=lambda settings: ())
     """The other resources that it reads, through `Call.peers`."""
     detect: Callable[[Path], Iterable[Proposal]] | None = None

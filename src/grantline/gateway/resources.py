@@ -14,7 +14,7 @@ from urllib.parse import quote
 from grantline.config.loading import Config
 from grantline.config.locating import state_folder, states_folder
 from grantline.config.settings import ResourceSettings
-from grantline.connectors.api import Connector, Context
+from grantline.connectors.api import Connector, Context, ScopedFiles
 from grantline.gateway.deadlines import Deadlines
 from grantline.gateway.registry import connector_for
 from grantline.guards.credentials import Credentials
@@ -101,9 +101,14 @@ class Resource:
             credentials=self.credentials,
             redactor=self.redactor,
             protected=(*own_state, *self.credentials.files, *self._guarded_by_others()),
+            scoped=tuple(self._scoped_by_others()),
             pins=self._config.pins.get(self.name, {}),
             objects=objects,
         )
+
+    def _scoped_by_others(self) -> Iterator[ScopedFiles]:
+        for name, settings in self._config.resources.items():
+            yield from connector_for(settings.kind).scoped(settings) if name != self.name else ()
 
     def _guarded_by_others(self) -> Iterator[Path]:
         folder = self._config.folder

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from grantline.connectors.api import Call, Connector, Found, Offer, Proposal
 from grantline.connectors.cards import capabilities
-from grantline.connectors.docs.folder.connector import IMPORTS, check, files_under, in_library, open_library
+from grantline.connectors.docs.folder.connector import IMPORTS, check, files_under, in_library, open_library, scoped
 from grantline.connectors.docs.folder.settings import MARKDOWN, FolderSettings, Rules, served_files
 from grantline.connectors.docs.scopes import OWNER_ONLY
 from grantline.contract.capability import Arguments
@@ -89,6 +89,7 @@ connector = Connector(
     offers=lambda name, settings, pins: _OFFERS,
     check=check,
     files=served_files,
+    scoped=scoped,
     exclusive=True,
     detect=_detect,
     limits_objects=True,

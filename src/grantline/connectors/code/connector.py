@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 async def _open(settings: GitSettings, context: Context) -> AsyncIterator["Repository"]:
     from grantline.connectors.code.repository import Repository
 
-    repository = Repository(settings, context.protected, context.objects)
+    repository = Repository(settings, context.protected, context.objects, context.scoped)
     try:
         yield repository
     finally:
@@ -31,7 +31,7 @@ def _offer(capability: Capability) -> Offer["Repository"]:
     async def handler(repository: "Repository", arguments: Any, call: Call) -> Found:
         from grantline.connectors.code.answers import ANSWERS
 
-        return await repository.run(lambda view: ANSWERS[capability](view, arguments, call))
+        return await repository.run(lambda view: ANSWERS[capability](view, arguments, call), call.principal)
 
     return Offer(capability, handler)
 

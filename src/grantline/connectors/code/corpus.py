@@ -1,7 +1,6 @@
 """Keeps the redacted text of files between searches."""
 
 import threading
-import time
 from collections.abc import Hashable
 
 from msgspec import Struct
@@ -12,7 +11,6 @@ from grantline.guards.text import decode
 
 _MAX_BYTES = 64 << 20
 _MAX_FILES = 200_000
-_SETTLE_SECONDS = 2  # file times can be this coarse, so a newer file may change again unseen
 
 
 class _Entry(Struct, gc=False):
@@ -36,8 +34,7 @@ class Corpus:
 
     def text(self, snapshot: Snapshot, file: File, redactor: Redactor) -> tuple[bytes, bool]:
         """A file's redacted text as UTF-8 with LF line ends (empty if it is binary), and whether any was masked."""
-        is_blob = isinstance(file.stamp, str)
-        key = (file.stamp,) if is_blob else file.path
+        key = (file.stamp,) if isinstance(file.stamp, str) else file.path
         with self._lock:
             if redactor is not self._redactor or len(self._entries) > _MAX_FILES:
                 self._redactor, self._entries, self._bytes = redactor, {}, 0
@@ -57,7 +54,7 @@ class Corpus:
         text = data if encoding == "utf-8" and not masked else redacted.encode()
         if b"\r" in text:  # ten times as quick as finding that there is nothing to replace
             text = text.replace(b"\r\n", b"\n")
-        if is_blob or time.time() - (file.time or 0) > _SETTLE_SECONDS:
+        if file.is_settled:
             with self._lock:
                 if entries is self._entries:
                     self._bytes -= len(old.text or b"") if (old := entries.get(key)) else 0

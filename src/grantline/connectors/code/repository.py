@@ -12,14 +12,17 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from grantline.connectors.api import ScopedFiles
 from grantline.connectors.code.commands import Git
 from grantline.connectors.code.corpus import Corpus
 from grantline.connectors.code.kept import KeptIndex, KeptReader
+from grantline.connectors.code.screen import Scopes, Screen
 from grantline.connectors.code.settings import GitSettings
 from grantline.connectors.code.snapshots import Revision, Scope, Snapshot
 from grantline.connectors.code.tree import Tree
 from grantline.connectors.code.work_tree import WorkTree
 from grantline.contract.errors import CallError
+from grantline.contract.invocation import OWNER, Principal
 from grantline.guards.paths import Confinement, matcher
 
 T = TypeVar("T")
@@ -74,19 +77,26 @@ class View:
 
 
 class Repository:
-    def __init__(self, settings: GitSettings, protected: Iterable[Path], only: tuple[str, ...] | None = None) -> None:
+    def __init__(
+        self,
+        settings: GitSettings,
+        protected: Iterable[Path],
+        only: tuple[str, ...] | None = None,
+        scoped: tuple[ScopedFiles, ...] = (),
+    ) -> None:
         self._settings = settings
         self._protected, self._only = tuple(protected), only
+        self._scoped, self._scopes = scoped, Scopes()
         self._layout: Layout | None = None
         self._corpus = Corpus(settings.encoding)
         self._reader, self._index = KeptReader(), KeptIndex()
         self._threads = ThreadPoolExecutor(_THREADS, "git")
 
-    async def run(self, work: Callable[[View], T]) -> T:
-        """Does some work off the event loop. Cancelling kills its git processes."""
+    async def run(self, work: Callable[[View], T], principal: Principal = OWNER) -> T:
+        """Does some work off the event loop, within one principal's scopes. Cancelling kills its git processes."""
         git = Git(str(self._settings.path))
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._threads, self._work, git, work)
+            return await asyncio.get_running_loop().run_in_executor(self._threads, self._work, git, work, principal)
         except asyncio.CancelledError:
             git.cancel()
             raise
@@ -95,7 +105,7 @@ class Repository:
         await asyncio.to_thread(self._threads.shutdown)
         self._reader.close()
 
-    def _work(self, git: Git, work: Callable[[View], T]) -> T:
+    def _work(self, git: Git, work: Callable[[View], T], principal: Principal) -> T:
         try:
             layout = self._layout = self._layout or _locate(git)
             git.environment |= {"GIT_DIR": layout.git_dir, "GIT_WORK_TREE": layout.work_tree}
@@ -103,7 +113,8 @@ class Repository:
             paths = Confinement(
                 self._settings.path, deny=self._settings.deny, protected=(*self._protected, *own), only=self._only
             )
-            work_tree = WorkTree(git, paths, lambda: self._index.read(git, layout.git_dir))
+            screen = Screen(paths.root, self._scoped, principal, self._scopes)
+            work_tree = WorkTree(git, paths, screen, lambda: self._index.read(git, layout.git_dir))
             with self._reader.lent_to(git, layout.common_dir):
                 return work(View(work_tree, layout, self._settings.encoding, self._corpus))
         finally:

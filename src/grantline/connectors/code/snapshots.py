@@ -1,6 +1,7 @@
 """The files that may be seen, in the work tree or at a commit. Every capability gets its files from here."""
 
 import re
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -13,6 +14,7 @@ from grantline.contract.errors import CallError, did_you_mean
 from grantline.guards.paths import Confinement, shown
 
 _MAX_SUGGESTIONS = 500
+_SETTLE_SECONDS = 2
 _COMMIT_TIME = re.compile(rb"^committer .* (\d+) [-+]\d+$", re.MULTILINE)
 
 
@@ -24,8 +26,8 @@ class Revision(NamedTuple):
     def named(cls, git: Git, ref: str) -> "Revision | None":
         if not (found := git.contents(f"{ref}^{{commit}}")):
             return None
-        time = _COMMIT_TIME.search(found[1])
-        return cls(found[0], int(time[1]) if time else None)
+        committed = _COMMIT_TIME.search(found[1])
+        return cls(found[0], int(committed[1]) if committed else None)
 
 
 class Scope(NamedTuple):
@@ -50,6 +52,11 @@ class File(NamedTuple):
     time: float | None
     size: int | None = None
     hard_links: int = 1
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether its stamp can be trusted. File times can be coarse, so a new file may change again unseen."""
+        return isinstance(self.stamp, str) or time.time() - (self.time or 0) > _SETTLE_SECONDS
 
 
 def missing(path: str, suggestion: str = "") -> CallError:
@@ -88,7 +95,7 @@ class Snapshot(ABC):
 
     @abstractmethod
     def regular(self, path: str) -> File | None:
-        """The file at a path that is known to be visible, unless it is gone or not a regular file."""
+        """The file at a path that is known to be visible, unless it is gone, out of scope or not a regular file."""
 
     @abstractmethod
     def _resolve(self, path: str) -> str:

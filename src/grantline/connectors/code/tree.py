@@ -41,7 +41,9 @@ class Tree(Snapshot):
 
     def regular(self, path: str) -> File | None:
         entry = self._files.get(path)
-        return File(path, path, entry.id, self._revision.time) if entry and stat.S_ISREG(entry.mode) else None
+        if not entry or not stat.S_ISREG(entry.mode) or self._work_tree.withholds(path, entry.id):
+            return None
+        return File(path, path, entry.id, self._revision.time)
 
     def _resolve(self, path: str) -> str:
         target = path

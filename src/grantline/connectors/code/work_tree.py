@@ -11,7 +11,8 @@ from functools import cached_property
 from grantline.connectors.code.commands import Git, literal, names
 from grantline.connectors.code.commit_files import CommitFiles
 from grantline.connectors.code.kept import Tracked
-from grantline.connectors.code.snapshots import File, Revision, Snapshot
+from grantline.connectors.code.screen import Screen
+from grantline.connectors.code.snapshots import File, Revision, Snapshot, missing, read_blob
 from grantline.contract.errors import CallError
 from grantline.guards.paths import Confinement
 
@@ -26,9 +27,9 @@ def is_blob(data: bytes, id: str) -> bool:
 class WorkTree(Snapshot):
     """Tracked files, and untracked ones that are not ignored."""
 
-    def __init__(self, git: Git, paths: Confinement, read_index: Callable[[], Tracked]) -> None:
+    def __init__(self, git: Git, paths: Confinement, screen: Screen, read_index: Callable[[], Tracked]) -> None:
         super().__init__(git, paths)
-        self._read_index = read_index
+        self.screen, self._read_index = screen, read_index
         self._listings: dict[str, list[str]] = {}
         self._real_folders = {"": True}
         self._ignored: dict[str, bool] = {}
@@ -38,7 +39,10 @@ class WorkTree(Snapshot):
         return Revision.named(self.git, "HEAD")
 
     def read(self, file: File) -> bytes:
-        return self.paths.read(file.target)
+        data = self.paths.read(file.target)
+        if self.screen.withholds(file.target, lambda: data):  # it may have been given a scope since it was listed
+            raise missing(file.path)
+        return data
 
     def sizes(self, files: Sequence[File]) -> list[int]:
         return [file.size or 0 for file in files]
@@ -77,7 +81,17 @@ class WorkTree(Snapshot):
 
     def visible(self, paths: Iterable[str]) -> set[str]:
         """Which of these paths, from any commit, may be seen."""
-        return {path for path in paths if not self.paths.hides(path) and not self.ignores(path)}
+        return {path for path in paths if not (self.paths.hides(path) or self.ignores(path) or self.withholds(path))}
+
+    def withholds(self, path: str, blob: str | None = None) -> bool:
+        """Whether a file has a scope that the caller lacks: as it is today, or in the version that a blob holds."""
+        if not self.screen.covers(path):
+            return False
+        if blob and self.screen.withholds(path, lambda: read_blob(self.git, blob, path), blob):
+            return True
+        if not (file := self._regular(path)):
+            return False
+        return self.screen.withholds(path, lambda: self.paths.read(path), file if file.is_settled else None)
 
     def listed(self, within: str, start: str = "") -> Iterator[str]:
         paths = sorted(_under(self._tracked.in_order, within) + self._untracked(within))
@@ -87,6 +101,9 @@ class WorkTree(Snapshot):
         return path in self._tracked.all or path in self._untracked(path)
 
     def regular(self, path: str) -> File | None:
+        return None if self.withholds(path) else self._regular(path)
+
+    def _regular(self, path: str) -> File | None:
         try:
             status = os.lstat(f"{self.paths.root}/{path}")
         except OSError:

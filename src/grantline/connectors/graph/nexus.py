@@ -136,7 +136,7 @@ class _Inquiry:
 
     async def _visible(self, symbols: list[Json]) -> list[Json]:
         paths = {each["filePath"] for each in symbols if each.get("filePath")}
-        visible = await self.repository.run(lambda view: view.work_tree.visible(paths))
+        visible = await self.repository.run(lambda view: view.work_tree.visible(paths), self.call.principal)
         return [each for each in symbols if each.get("filePath") in visible]
 
     async def _named(self, written: str, within: str) -> list[Json]:

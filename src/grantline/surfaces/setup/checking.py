@@ -24,7 +24,6 @@ from grantline.gateway.resources import Resource
 from grantline.gateway.service import Service
 from grantline.guards.credentials import Credentials, read_private_file
 from grantline.policy.evaluator import Standing
-from grantline.surfaces.setup.overlaps import shown_out_of_scope
 
 Level = Literal["ok", "note", "warning", "error"]
 Said = tuple[Level, str]
@@ -52,7 +51,6 @@ async def check_resource(service: Service, name: str) -> list[Outcome]:
             said += _use(service, resource, routes)
         said += _withheld(service, resource)
     said += _sharing(service, resource, routes)
-    said += await _overlapping(service, resource)
     if not any(level in ("warning", "error") for level, _ in said):
         said.insert(0, ("ok", "It answers." if resource.connector.check else "It opens."))
     return [Outcome(f"resources.{name}", level, resource.redactor().text(text)) for level, text in dict.fromkeys(said)]
@@ -170,15 +168,6 @@ def _sharing(service: Service, resource: Resource, routes: list[Route]) -> Itera
     for other, theirs in service.config.resources.items():
         if theirs.environment != "production" and not in_production.isdisjoint(stored_references(theirs)):
             yield "warning", f"`{other}` ({theirs.environment}) has a credential of `{name}`. Give it one of its own."
-
-
-async def _overlapping(service: Service, resource: Resource) -> list[Said]:
-    try:
-        paths, people = await shown_out_of_scope(service, resource)
-    except CallError as error:
-        return [("warning", f"It is not known whether it shows documents that have a `scope`. {error.message}")]
-    mend = "Add them, or their folder, to its `deny`."
-    return [("error", f"It shows {_some(paths)} to {_some(people)}, who lack their `scope`. {mend}")] if paths else []
 
 
 def _some(names: list[str]) -> str:

@@ -8,9 +8,16 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from grantline.connectors.api import Call, Connector, Context, Finding, Offer, Proposal
+from grantline.connectors.api import Call, Connector, Context, Finding, Offer, Proposal, ScopedFiles
 from grantline.connectors.docs import capabilities
-from grantline.connectors.docs.folder.settings import SUFFIXES, FolderSettings, Rules, is_passed_over, served_files
+from grantline.connectors.docs.folder.settings import (
+    MARKDOWN,
+    SUFFIXES,
+    FolderSettings,
+    Rules,
+    is_passed_over,
+    served_files,
+)
 
 if TYPE_CHECKING:
     from grantline.connectors.docs.folder.library import Library
@@ -50,6 +57,15 @@ async def check(library: "Library", call: Call) -> list[Finding]:
     return await library.run(lambda view: answers.check(view, call), call)
 
 
+def scoped(settings: FolderSettings) -> list[ScopedFiles]:
+    def scope_of(data: bytes) -> str | None:
+        from grantline.connectors.docs.folder import formats
+
+        return formats.markdown_scope(data, settings.encoding)
+
+    return [ScopedFiles(settings.path, MARKDOWN, scope_of)]
+
+
 def files_under(top: Path, suffixes: tuple[str, ...]) -> Iterator[Path]:
     """For `detect`: the first of a folder's documents."""
     for folder, folders, names in islice(os.walk(top), _MAX_FOLDERS_LOOKED_AT):
@@ -80,6 +96,7 @@ connector = Connector(
     offers=lambda name, settings, pins: _OFFERS,
     check=check,
     files=served_files,
+    scoped=scoped,
     detect=_detect,
     limits_objects=True,
 )

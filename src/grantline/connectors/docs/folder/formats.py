@@ -1,10 +1,12 @@
 """Reads a file's bytes by its suffix. An error's message continues "`PATH` cannot be read: "."""
 
+from contextlib import suppress
 from importlib import import_module
 
 from grantline.connectors.docs.folder import front_matter, html_text
 from grantline.connectors.docs.folder.outline import Outline, markdown_headings, rst_headings
 from grantline.connectors.docs.folder.settings import MARKDOWN
+from grantline.connectors.docs.scopes import OWNER_ONLY
 from grantline.contract.errors import CallError
 from grantline.guards.text import decode
 
@@ -26,6 +28,13 @@ def outline(path: str, data: bytes, encoding: str | None) -> Outline:
     if suffix == ".rst":
         return Outline(text, rst_headings(text.split("\n")))
     return Outline(text) if suffix == ".txt" else html_text.outline(text)
+
+
+def markdown_scope(data: bytes, encoding: str | None) -> str | None:
+    with suppress(front_matter.Unreadable):
+        if decoded := decode(data, encoding):
+            return front_matter.parse(unix_lines(decoded.text))[0].get("scope")
+    return OWNER_ONLY
 
 
 def _binary(kind: str, data: bytes) -> Outline:

@@ -141,3 +141,14 @@ def test_a_report_reads_the_same_wherever_it_is_cut_into_pieces(monkeypatch, pie
     xml = f'\n<?xml version="1.0"?><testsuite><testcase><failure message="{message}"/></testcase></testsuite>'
     [outcome] = junit.read("junit.xml", xml.encode())
     assert (outcome.message, outcome.line) == ("\ufffd[1m\ufffd&\ufffd订单\ufffd" * 9, 2)
+
+
+async def test_an_attachment_is_read_as_it_is_at_each_call(results):
+    attachment = {"name": "log", "source": "a-attachment.txt", "type": "text/plain"}
+    results.write_allure(1, name="a", status="passed", attachments=[attachment])
+    id = (await results.executions())["a"].object_id
+    for _ in range(2):
+        assert "no file `allure/a-attachment.txt`" in (await results.call("get_execution", id=id)).notes[0]
+    for text in ("begun", "begun and ended"):
+        results.write("allure/a-attachment.txt", text)
+        assert (await results.detail("a"))[1] == {"log": text}

@@ -52,9 +52,9 @@ class _Kept:
     def __init__(self) -> None:
         self._last: dict[str, tuple[object, Any]] = {}
 
-    def get(self, kind: str, key: object, make: Callable[[], T]) -> T:
+    def get(self, kind: str, key: object, make: Callable[[], T], *, afresh: bool = False) -> T:
         kept = self._last.get(kind)
-        if kept is None or kept[0] != key:
+        if afresh or kept is None or kept[0] != key:
             kept = self._last[kind] = key, make()
         made: T = kept[1]
         return made
@@ -141,7 +141,8 @@ class View:
         for at, output in enumerate(outputs[self._index :], self._index):
             self._folder.mind_deadline()
             key = self._catalogue.version, execution_id, at, self._call.redactor
-            if text := self._kept.get("output", key, partial(self._clean_output, items, output)):
+            # The catalogue's version does not cover attachments, so what is kept serves only to go on with one.
+            if text := self._kept.get("output", key, partial(self._clean_output, items, output), afresh=not offset):
                 rest = text[offset : offset + self._call.max_bytes]
                 offset += len(page.add_text(rest, partial(items.output, output.name, output.attachment)) or "")
                 if offset < len(text):

@@ -58,6 +58,21 @@ async def test_a_scope_that_is_unclear_is_closed_and_only_the_owner_is_told(shel
     assert "front matter" in (await owner.call("context.get_document", id="CANARY0.md")).error.message
 
 
+@pytest.mark.parametrize(
+    "form",
+    [
+        '+++\n{} = "restricted"\n+++',
+        "---yaml\n{}: restricted\n---",
+        "----\n{}: restricted\n----",
+        "<!--\nLicensed under the usual terms.\n-->\n<!-- generated -->\n\n---\n{}: restricted\n---",
+    ],
+)
+async def test_a_scope_in_what_only_looks_like_front_matter_closes_the_document(shelf, form):
+    shelf.write({f"{key}.md": f"{form.format(key)}\nquokka\n\nScope: all of it" for key in ("scope", "title")})
+    assert await (await shelf.open("dev")).ids("quokka") == ["title.md"]
+    assert "front matter" in (await (await shelf.open()).call("docs.get_document", id="scope.md")).error.message
+
+
 async def test_what_is_out_of_scope_changes_nothing_that_a_team_user_sees(shelf, caplog):
     for under in ("docs", "cards"):
         shelf.write({f"{at}.md": card(f"refund {'policy ' * at}退款") for at in range(4)}, under)

@@ -6,6 +6,8 @@ import yaml
 
 _BLOCK = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
 _OPENING = re.compile(r"\s*---[ \t]*\n")
+# TOML's fences, a fence with a word or a dash too many, or a block under a comment such as a licence.
+_LOOKALIKE = re.compile(r"(?>\s*<!--.*?-->)*+\s*(\+\+\+|---)[-\w \t]*\n(.*?)^\1", re.DOTALL | re.MULTILINE)
 _SCOPE_LINE = re.compile(r"^[ \t\"']*scopes?[ \t\"']*[:：=]", re.IGNORECASE | re.MULTILINE)
 _MAX_LENGTH = 16 << 10
 
@@ -13,15 +15,22 @@ _MAX_LENGTH = 16 << 10
 class Unreadable(Exception):
     """There is front matter that seems to name a scope, and that cannot be read. The message quotes none of it."""
 
+    def __init__(self) -> None:
+        super().__init__(
+            "its front matter is not clear. Write `scope: NAME` in valid YAML, between two `---` lines at the very top."
+        )
+
 
 def parse(text: str) -> tuple[dict[str, str], int]:
     """Its values as text, by lower-case key, and its number of lines. A list or a repeated key is joined by commas."""
     if not _OPENING.match(text):
+        if (lookalike := _LOOKALIKE.match(text, 0, _MAX_LENGTH)) and _SCOPE_LINE.search(lookalike[2]):
+            raise Unreadable
         return {}, 0
     block = _BLOCK.match(text, 0, _MAX_LENGTH)
     values = _values(block[1]) if block else None
     if not (values and "scope" in values) and _SCOPE_LINE.search(block[1] if block else text):
-        raise Unreadable("its front matter is not clear. Write `scope: NAME` in valid YAML, between two `---` lines.")
+        raise Unreadable
     return (values, block[0].count("\n")) if block and values else ({}, 0)
 
 

@@ -210,6 +210,31 @@ async def test_lists_and_generators_are_paged(setup, project):
         assert len((await gateway.invoke("py.top", {"limit": 70})).items) == 70
 
 
+@pytest.mark.parametrize(
+    ("annotation", "value"),
+    [
+        ("Optional[list[int]]", "[0, 1, 2]"),
+        ("Union[None, list[int]]", "[0, 1, 2]"),
+        ("Annotated[list[int], 'ids']", "[0, 1, 2]"),
+        ("Rows", "[0, 1, 2]"),
+        ("Sequence[int]", "range(3)"),
+        ("Iterable[int]", "{n: n for n in range(3)}.values()"),
+    ],
+)
+async def test_a_list_is_paged_however_it_is_spelt(setup, project, annotation, value):
+    await setup(f'''
+        from typing import Annotated, Iterable, Optional, Sequence, Union
+        Rows = list[int]
+        @grantline.tool
+        def listed() -> {annotation}:
+            """x"""
+            return {value}
+    ''')
+    async with project.open() as gateway:
+        found = await pages(gateway, "py.listed", {"limit": 2})
+    assert [[item.fields["value"] for item in page.items] for page in found] == [[0, 1], [2]]
+
+
 async def test_a_function_is_given_its_caller_and_credential_which_no_agent_can_name(setup, project):
     code = '''
         @grantline.tool

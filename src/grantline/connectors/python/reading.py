@@ -1,7 +1,6 @@
 """Reads a file's tools without running any of it, so that `pin` can show what nobody has reviewed yet."""
 
 import ast
-import operator
 from collections.abc import Iterator
 from importlib import import_module
 from typing import Any
@@ -71,9 +70,10 @@ class Module:
             ]
         except (TypeError, ValueError, SyntaxError, RecursionError):
             raise Flaw("One of its annotations is not a valid type, or contains itself.") from None
-        return Signature(
-            ast.get_docstring(function), parameters, ast.unparse(function.returns) if function.returns else ""
-        )
+        returns = ast.unparse(function.returns) if function.returns else ""
+        if isinstance(aliased := self._defined.get(returns), ast.expr):
+            returns = ast.unparse(aliased)
+        return Signature(ast.get_docstring(function), parameters, returns)
 
     def _dotted(self, node: ast.expr) -> str:
         written = ast.unparse(node.func if isinstance(node, ast.Call) else node)
@@ -105,7 +105,7 @@ class Module:
                 types = tuple(map(self._type, inner))
                 return self._value(generic)[types if len(types) > 1 else types[0]]
             case ast.BinOp(left, ast.BitOr(), right):
-                return operator.or_(self._type(left), self._type(right))
+                return self._type(left) | self._type(right)
             case ast.Call(args=[], keywords=keywords) if self._dotted(node) == "msgspec.Meta":
                 return msgspec.Meta(**{str(each.arg): self._value(each.value) for each in keywords})
             case ast.Constant() | ast.UnaryOp() | ast.Tuple() | ast.List() | ast.Dict():
@@ -126,9 +126,8 @@ class Module:
         options = {each.arg: self._value(each.value) for each in node.keywords}
         if bases == {"typing.TypedDict"}:
             return _VALUES["typing.TypedDict"](node.name, types, total=options.get("total", True))
-        if bases == {"msgspec.Struct"} or (
-            not bases and "dataclasses.dataclass" in map(self._dotted, node.decorator_list)
-        ):
+        is_dataclass = not bases and "dataclasses.dataclass" in map(self._dotted, node.decorator_list)
+        if is_dataclass or bases == {"msgspec.Struct"}:
             fields: list[Any] = [
                 (name, kind, self._default(each.value)) if each.value else (name, kind)
                 for (name, kind), each in zip(types.items(), declared, strict=True)

@@ -15,6 +15,7 @@ from grantline.guards.credentials import Secret
 NO_DEFAULT = inspect.Parameter.empty
 
 _LISTS = re.compile(r"\b(list|List|tuple|Sequence|Found|(Async)?(Iterable|Iterator|Generator))\b")
+_WRAPPERS = re.compile(r"\b(?:Optional|Union|Annotated)\[")
 
 
 class Flaw(Exception):
@@ -43,21 +44,19 @@ class Signature:
         self.definition: dict[str, Any] = {
             "description": doc,
             "arguments": arguments | ({"required": required} if required else {}),
-            "lists": not returns or bool(_LISTS.search(returns.partition("[")[0])),
+            "lists": _may_list(returns),
         } | ({"credentials": self.secrets} if self.secrets else {})
 
     @classmethod
     def of(cls, function: Callable[..., Any]) -> "Signature":
-        signature = inspect.signature(function)
-        if any(
-            each.kind not in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY) for each in signature.parameters.values()
-        ):
+        given = inspect.signature(function).parameters.values()
+        if any(each.kind not in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY) for each in given):
             raise unnamed()
         try:
             hints = get_type_hints(function, include_extras=True)
         except Exception as error:
             raise Flaw(f"Its annotations cannot be evaluated ({type(error).__name__}).") from None
-        parameters = [Parameter(n, hints.get(n, NO_DEFAULT), each.default) for n, each in signature.parameters.items()]
+        parameters = [Parameter(each.name, hints.get(each.name, NO_DEFAULT), each.default) for each in given]
         return cls(inspect.getdoc(function), parameters, str(hints.get("return", "")))
 
     def converted(self, arguments: dict[str, Any]) -> dict[str, Any]:
@@ -73,6 +72,11 @@ class Signature:
 
 def unnamed() -> Flaw:
     return Flaw("Each of its parameters must be one that is passed by name: no `*args`, `**kwargs` or `/`.")
+
+
+def _may_list(returns: str) -> bool:
+    """By the outermost type, since a `dict[str, list[int]]` is one item."""
+    return not returns or bool(_LISTS.search(_WRAPPERS.sub("", returns).partition("[")[0]))
 
 
 def _schema(parameter: Parameter) -> dict[str, Any]:

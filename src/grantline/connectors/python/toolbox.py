@@ -2,7 +2,8 @@
 
 import asyncio
 import inspect
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, MappingView
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from functools import partial
@@ -27,6 +28,7 @@ T = TypeVar("T")
 Function = Callable[..., Any]
 
 _MAX_UNPAGED = 10_000  # more than any page holds, and an end to an endless generator
+_SERIES: tuple[type[Any], ...] = (Iterator, MappingView, range, deque)  # each stands for a list
 
 
 def definitions_of(functions: Iterable[Function]) -> dict[str, dict[str, Any]]:
@@ -81,15 +83,14 @@ class Toolbox:
         given = signature.converted(arguments) | dict.fromkeys(signature.calls, call)
         given |= {each: call.credential(self._settings.credentials[each]) for each in signature.secrets}
         # One past the page shows whether there is more.
-        most = (call.position[0] if isinstance(call.position, list) and _is_mark(call.position) else 0) + call.limit + 1
-        most = most if capability.paging else _MAX_UNPAGED
+        most = _already_sent(call.position) + call.limit + 1 if capability.paging else _MAX_UNPAGED
         try:
             if inspect.iscoroutinefunction(function):
                 value = await function(**given)
             else:
                 value = await self._on_thread(partial(_called, function, given))
                 value = await value if inspect.isawaitable(value) else value
-            if isinstance(value, Iterator):
+            if isinstance(value, _SERIES):
                 value = await self._on_thread(partial(_first, value, most))
             elif isinstance(value, AsyncIterator):
                 value = await _first_async(value, most)
@@ -167,9 +168,11 @@ def _dumped(value: Any) -> Any:
     return value.model_dump(mode="json")  # a Pydantic model
 
 
-def _is_mark(position: list[Any]) -> bool:
-    """Else it is the function's own, from `Found.next`."""
-    return [type(each) for each in position] == [int, str]
+def _already_sent(position: Any) -> int:
+    match position:
+        case [int(sent), str()]:  # a `Mark`; any other position is the function's own, from `Found.next`
+            return sent
+    return 0
 
 
 def _called(function: Function, given: dict[str, Any]) -> Any:
@@ -179,7 +182,7 @@ def _called(function: Function, given: dict[str, Any]) -> Any:
         raise RuntimeError().with_traceback(error.__traceback__) from None
 
 
-def _first(values: Iterator[Any], most: int) -> list[Any]:
+def _first(values: Iterable[Any], most: int) -> list[Any]:
     return list(islice(values, most))
 
 

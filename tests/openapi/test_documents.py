@@ -111,3 +111,19 @@ async def test_check_names_the_operations_to_choose_from_and_then_any_drift(setu
     changed = document({"/orders/{id}": {"get": operation("getOrder", parameter("id", "path"), parameter("sudo"))}})
     (project.folder / "api.spec").write_text(json.dumps(changed))
     assert "differ in: getOrder" in (await asyncio.to_thread(project.run, "check")).stdout
+
+
+@pytest.mark.parametrize("keyword", ["allOf", "oneOf", "anyOf"])
+@pytest.mark.parametrize(("name", "good", "bad"), [("State", "open", "ajar"), ("Owner", {"id": "a"}, {"id": 1})])
+async def test_a_nullable_reference_takes_null_and_keeps_its_other_rules(setup, project, keyword, name, good, bad):
+    field = {"nullable": True, keyword: [{"$ref": f"#/components/schemas/{name}"}]}
+    spec = document(
+        {"/orders": {"post": operation("create", body={"properties": {"field": field}})}},
+        State=TEXT | {"enum": ["open"]},
+        Owner={"type": "object", "properties": {"id": TEXT}},
+    )
+    await setup('create = "R2"', document=spec)
+    async with project.open() as gateway:
+        assert (await gateway.invoke("api.create", {"field": None})).ok
+        assert (await gateway.invoke("api.create", {"field": good})).ok
+        assert (await gateway.invoke("api.create", {"field": bad})).error.code == "invalid_arguments"

@@ -44,28 +44,28 @@ class Resolver:
         plain |= {key: [self.schema(each, within) for each in node[key]] for key in _LISTS if key in node}
         for key in filter(node.get, _MAPS):
             plain[key] = {str(name): self.schema(each, within) for name, each in node[key].items()}
-        self._modernise(node, plain)
-        return _merged(plain)
+        self._add_exclusive_bounds(node, plain)
+        self._drop_read_only(node, plain)
+        return _or_null(_merged(plain)) if node.get("nullable") else _merged(plain)
 
-    def _modernise(self, node: dict[str, Any], plain: dict[str, Any]) -> None:
+    def _add_exclusive_bounds(self, node: dict[str, Any], plain: dict[str, Any]) -> None:
+        """Before OpenAPI 3.1 each is a flag on the usual bound, and since then a number."""
         for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
-            if (value := node.get(exclusive, False)) is not False and (value is not True or bound in plain):
-                plain[exclusive] = plain.pop(bound) if value is True else self._literal(value)
-        if node.get("nullable") and isinstance(plain.get("type"), str):
-            plain["type"] = [plain["type"], "null"]
-            if None not in plain.get("enum", [None]):
-                plain["enum"].append(None)
-        properties = node.get("properties") or {}
-        replies_only = [
-            str(n)
-            for n, each in properties.items()
-            if each is not True and each and self.followed(each).get("readOnly")
-        ]
-        for name in replies_only:
-            del plain["properties"][name]
-        if isinstance(required := plain.pop("required", None), list) and (
-            required := [str(name) for name in required if name not in replies_only]
-        ):
+            value = node.get(exclusive, False)
+            if not isinstance(value, bool):
+                plain[exclusive] = self._literal(value)
+            elif value and bound in plain:
+                plain[exclusive] = plain.pop(bound)
+
+    def _drop_read_only(self, node: dict[str, Any], plain: dict[str, Any]) -> None:
+        """Such a property is for replies alone, even where it is required."""
+        required = plain.pop("required", None)  # in a Swagger parameter it is a flag
+        required = list(map(str, required)) if isinstance(required, list) else []
+        for name, each in (node.get("properties") or {}).items():
+            if isinstance(each, dict) and self.followed(each).get("readOnly"):
+                del plain["properties"][str(name)]
+                required = [other for other in required if other != str(name)]
+        if required:
             plain["required"] = required
 
     def _literal(self, value: Any) -> Any:
@@ -95,6 +95,17 @@ class Resolver:
 def is_plain_object(schema: Any) -> bool:
     simple = {"type", "description", "properties", "required", "default", "additionalProperties"}
     return isinstance(schema, dict) and schema.keys() <= simple and not schema.get("additionalProperties")
+
+
+def _or_null(schema: dict[str, Any]) -> dict[str, Any]:
+    """Generators write a nullable reference as `nullable` beside an `allOf`, whose parts would refuse null."""
+    if schema.keys() & {"allOf", "anyOf", "oneOf"}:
+        return {"anyOf": [schema, {"type": "null"}]}
+    if isinstance(schema.get("type"), str):
+        schema["type"] = [schema["type"], "null"]
+    if "enum" in schema and None not in schema["enum"]:
+        schema["enum"].append(None)
+    return schema
 
 
 def _merged(schema: dict[str, Any]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from contextlib import closing
 import msgspec
 import pytest
 
-from grantline.connectors.db import sqlite
+from grantline.connectors.db import sqlite_reader
 from tests.support.project import pages
 
 NUMBERS = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {}) "
@@ -119,13 +119,13 @@ async def test_many_calls_at_once_each_get_their_own_answer(agent):
 
 @pytest.mark.parametrize("engine", ["sqlite"])
 async def test_sqlite_runs_on_the_loop_only_while_a_statement_is_quick(shop, agent, monkeypatch):
-    finished_on_loop, read = [], sqlite._Reader.read
+    finished_on_loop, read = [], sqlite_reader.Reader.read
 
     def watched(*arguments):
         read(*arguments)
         finished_on_loop.append(threading.current_thread() is threading.main_thread())
 
-    monkeypatch.setattr(sqlite._Reader, "read", watched)
+    monkeypatch.setattr(sqlite_reader.Reader, "read", watched)
     sql = NUMBERS.format("?") + "SELECT count(*), length(zeroblob(?)) FROM n, depot"
     for params, on_loop in [([1, 1], True), ([300_000, 1], False), ([1, 1], True), ([1, 5_000_000], False)]:
         for _ in range(20 if on_loop else 1):

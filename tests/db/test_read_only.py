@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from grantline.connectors.db import sqlite
+from grantline.connectors.db import sqlite_connection, sqlite_reader
 from grantline.connectors.db.exposure import Exposure
 from grantline.connectors.db.guard import Guard, Verdict
 from grantline.connectors.db.page import Page
@@ -119,10 +119,10 @@ async def test_each_of_sqlites_layers_holds_alone(left_on, own_shop, project, mo
     monkeypatch.chdir(tmp_path)
     statements = list(only("sqlite", WRITES))
     if left_on == "authorizer":
-        monkeypatch.setattr(sqlite, "_connect_read_only", lambda path: sqlite._connect(path, "rw"))
+        monkeypatch.setattr(sqlite_reader, "connect_read_only", lambda path: sqlite_connection.connect(path, "rw"))
         statements += [*only("sqlite", EFFECTS), "SELECT * FROM payroll", "SELECT count(*) FROM payroll"]
     else:
-        monkeypatch.setattr(sqlite._Reader, "_authorize", lambda *_: 0)
+        monkeypatch.setattr(sqlite_reader.Reader, "_authorize", lambda *_: 0)
     async with connected(own_shop, project) as (database, call):
         for sql in statements:
             with pytest.raises(CallError):

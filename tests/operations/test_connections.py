@@ -13,7 +13,7 @@ from bench.load import MODERN, connect
 from grantline.connectors.mcp.listing import Listing
 from grantline.surfaces.http import connection, exchange
 from grantline.surfaces.http.accepting import Acceptor
-from grantline.surfaces.http.server import listen
+from grantline.surfaces.http.server import Drain, listen, serving
 from tests.operations.harness import on_http, served, token_of
 from tests.support.inside import inside
 from tests.support.probe import calls, probe
@@ -130,6 +130,24 @@ async def test_a_client_that_trickles_is_cut_off_while_a_slow_call_is_not(projec
         assert await is_closed(reader)
         trickling.cancel()
         writer.close()
+
+
+async def test_a_client_that_trickles_is_cut_off_during_a_drain_too(project, monkeypatch):
+    async def trickle():
+        while not probes.draining:
+            await asyncio.sleep(0.01)
+        await asyncio.sleep(0.3)
+        reader, writer = await asyncio.open_connection(*listener.getsockname())
+        writer.write(b"GET /heal")
+        assert await is_closed(reader)
+        writer.close()
+        return listener.fileno() >= 0
+
+    monkeypatch.setattr(connection, "HEAD_SECONDS", 0.1)
+    async with inside(project, probe()) as gateway:
+        async with serving(gateway.service, listener := listen("127.0.0.1", 0), drain=Drain(delay=2)) as probes:
+            was_still_listening = asyncio.create_task(trickle())
+        assert await was_still_listening
 
 
 async def test_what_is_not_http_gets_a_result_like_any_other_refusal(project):

@@ -20,7 +20,7 @@ class Connection(HttpToolsProtocol):
     _held_bytes = 0
     when_lost: Callable[[], None] | None = None
     due = _NEVER
-    """When to give up on the client. The server looks at each tick, which costs far less than a timer a request."""
+    """When to give up on the client. The server looks now and then, which costs less than a timer a request."""
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)

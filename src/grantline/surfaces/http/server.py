@@ -36,6 +36,7 @@ from grantline.telemetry.tracing import sending_spans
 
 IDLE_SECONDS = 75  # longer than clients and proxies keep an idle connection
 _CANCEL_SECONDS = 2
+_LOOK_SECONDS = 0.25
 _POST_SECONDS = 0.5
 _DESCRIPTORS = 65_536
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -65,12 +66,14 @@ class _Server(uvicorn.Server):
         acceptors = [Acceptor(listener, connection, self.config.ssl) for listener in sockets or ()]
         self.servers = cast("list[asyncio.Server]", acceptors)  # as far as it uses them
 
-    async def on_tick(self, counter: int) -> bool:
-        now = time.monotonic()
-        for connection in cast("set[Connection]", self.server_state.connections):
-            if connection.due < now:
-                connection.transport.abort()
-        return await super().on_tick(counter)
+    async def cut_off_overdue(self) -> None:
+        """Not on uvicorn's own tick, which stops when a drain begins."""
+        while True:
+            await asyncio.sleep(_LOOK_SECONDS)
+            now = time.monotonic()
+            for connection in cast("set[Connection]", self.server_state.connections):
+                if connection.due < now:
+                    connection.transport.abort()
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -139,6 +142,7 @@ async def serving(
         for endpoint in endpoints.values():
             await stack.enter_async_context(endpoint.running())
         running = asyncio.create_task(server.serve([listener]))
+        stack.callback(asyncio.create_task(server.cut_off_overdue()).cancel)
         try:
             yield probes
         finally:

@@ -155,6 +155,12 @@ async def test_a_budget_is_replaced_and_its_periods_add_up_exactly(rig, erp):
     assert [each["amount"] for each in newest(erp, "Budget")["budget_distribution"]] == [333.34, 333.33, 333.33]
 
 
+async def test_periods_are_as_precise_as_the_site_keeps_amounts(rig, erp):
+    async with rig.open("decimals = 0") as gateway:
+        assert (await rig.perform(gateway, "finance.update_budget", RAISE)).ok
+    assert [each["amount"] for each in newest(erp, "Budget")["budget_distribution"]] == [334, 333, 333]
+
+
 async def test_an_older_budget_keeps_its_other_accounts_and_custom_fields(rig, erp):
     async with rig.open() as gateway:
         unclear = await gateway.invoke("finance.update_budget", RAISE | {"id": "B-15"})
@@ -175,6 +181,14 @@ async def test_a_refused_replacement_puts_the_old_amount_back_or_says_that_it_co
     rig.assert_failed(result, "source_rejected")
     assert words in result.error.message and "Nothing was done" not in result.error.message
     assert amounts == ["900.00"] * (refusals == 1)
+
+
+@pytest.mark.parametrize("fault", ["malformed", "misshapen"])
+async def test_a_replacement_that_may_be_in_force_is_not_followed_by_another(rig, erp, fault):
+    erp.inject(fault, when=lambda request: request.method == "POST")
+    async with rig.open() as gateway:
+        rig.assert_failed(await rig.perform(gateway, "finance.update_budget", RAISE), "outcome_unknown")
+    assert [each.json["budget_amount"] for each in erp.applied if each.method == "POST"] == [1000]
 
 
 async def test_a_budget_is_not_cancelled_by_one_who_could_not_replace_it(rig, erp):

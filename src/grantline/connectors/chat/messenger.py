@@ -159,7 +159,7 @@ class Messenger(Api[S], ABC):
                 sent = await self._within(patience, sending)
             except CallError as failure:
                 failures.append(failure)
-                (unconfirmed if failure.uncertain or self.wrote else undelivered).extend(recipients)
+                (unconfirmed if failure.uncertain else undelivered).extend(recipients)
             else:
                 delivered += len(recipients) - len(sent.missed)
                 undelivered += sent.missed

@@ -73,7 +73,7 @@ class FeishuApi(Api[S]):
         try:
             code = msgspec.json.decode(response.body, type=_Outcome).code
         except UNREADABLE:
-            return super().failure(response) or self._unreadable()
+            return super().failure(response) or self.malformed()
         if code in _EXPIRED:
             return self.expired()
         if code in _BAD_LOGIN:
@@ -87,11 +87,6 @@ class FeishuApi(Api[S]):
 
     async def change(self, method: str, address: str, into: type[T], **parts: Unpack[Parts]) -> T:
         return (await self.write(method, address, into=_Envelope[into], **parts)).data  # type: ignore[valid-type]
-
-    def _unreadable(self) -> CallError:
-        error = self.malformed()
-        error.uncertain = True
-        return error
 
 
 def once(*parts: str | None) -> str:

@@ -63,7 +63,7 @@ async def update_budget(api: Frappe, asked: UpdateBudget) -> Found:
     same = _copy(whole) | {"amended_from": budget.name, "docstatus": SUBMITTED}
     if budget.account:
         same["revision_of"] = budget.name  # without it, ERPNext discards a distribution that was set by hand
-    revised = _revised(same, line, parsed(asked.amount, api.settings.decimals))
+    revised = _revised(same, line, parsed(asked.amount, api.settings.decimals), api.settings.decimals)
 
     await api.change(budget, docstatus=CANCELLED)
     try:
@@ -151,13 +151,14 @@ def _copy(document: Document) -> Document:
     }
 
 
-def _revised(same: Document, line: Line, amount: Decimal) -> Document:
+def _revised(same: Document, line: Line, amount: Decimal, decimals: int) -> Document:
+    """Its periods keep their proportions, and the largest takes what rounding leaves over."""
     new = {"budget_amount": float(amount)}
     if isinstance(line, BudgetAccount):
         return same | {"accounts": [row | new if row["account"] == line.account else row for row in same["accounts"]]}
     periods = same.get("budget_distribution") or []
     old = [Decimal(str(period["amount"])) for period in periods]
-    shares = [round(amount * each / (sum(old) or 1), 2) for each in old]
+    shares = [round(amount * each / (sum(old) or 1), decimals) for each in old]
     if shares:
         shares[shares.index(max(shares))] += amount - sum(shares)
     scaled = [period | {"amount": float(share)} for period, share in zip(periods, shares, strict=True)]

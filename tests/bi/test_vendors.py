@@ -2,11 +2,12 @@
 
 import json
 import urllib.request
+from uuid import uuid4
 
 import pytest
 
 from tests.bi.fakes import FakeSuperset
-from tests.bi.world import ORDERS, PAYROLL, REVENUE
+from tests.bi.world import ORDERS, PAYROLL, REVENUE, SALES
 from tests.support import oracles
 from tests.support.actions import approve
 from tests.support.faults import ids
@@ -108,6 +109,32 @@ async def test_an_export_is_bound_to_the_query_that_was_approved(rig, tool):
         held = await gateway.invoke("bi.export_data", {"id": ORDERS})
         tool.cards[ORDERS]["dataset_query"]["stages"][0]["source-table"] = 3
         assert (await approve(rig.project, held.action.id))["error"]["code"] == "conflict"
+
+
+@metabase
+async def test_a_uuid_that_a_query_filters_by_is_part_of_what_was_approved(rig, tool):
+    of_tenant = ["=", {"lib/uuid": "NEW"}, ["field", {"lib/uuid": "NEW"}, 8], str(uuid4())]
+    tool.cards[ORDERS]["dataset_query"]["stages"][0]["filters"] = [of_tenant]
+    async with rig.open() as gateway:
+        held = await gateway.invoke("bi.export_data", {"id": ORDERS})
+        of_tenant[-1] = str(uuid4())
+        assert (await approve(rig.project, held.action.id))["error"]["code"] == "conflict"
+
+
+@superset
+async def test_a_later_edit_that_changes_only_a_uuid_is_not_overwritten(rig, tool):
+    tool.metrics[1][0]["expression"] = f"SUM(tenant = '{uuid4()}')"
+    async with rig.open() as gateway:
+        draft = await gateway.invoke("bi.update_metric", {"id": tool.metric, "definition": "1"})
+        tool.metrics[1][0]["expression"] = f"SUM(tenant = '{uuid4()}')"
+        assert (await approve(rig.project, draft.action.id))["error"]["code"] == "conflict"
+
+
+@metabase
+async def test_an_export_takes_a_very_long_cell(rig, tool):
+    tool.tables[ORDERS][1][0] = [SALES[0][0], "long " * 40_000, 1.5, 1]
+    async with rig.open() as gateway:
+        assert (await rig.perform(gateway, "bi.export_data", {"id": ORDERS})).items[0].fields["rows"] == 5
 
 
 @metabase

@@ -31,7 +31,7 @@ class FakeFeishu(FeishuStandIn, World):
     def __init__(self):
         super().__init__()
         self.inbox, self.history, self.amount, self.step = [], [], "1200", "PENDING"
-        self.sent = {}
+        self.sent, self.link = {}, "https://pay.example/?to=ann"
 
     @property
     def cards(self):
@@ -104,6 +104,7 @@ class FakeFeishu(FeishuStandIn, World):
             return error(1390003)
         receipt = f"https://files.example/receipt?signature={len(self.requests)}"
         form = [{"name": "Amount", "type": "amount", "value": self.amount}, {"name": "Receipt", "value": [receipt]}]
+        form += [{"name": "Pay at", "type": "input", "value": self.link}]
         return done(
             instance_code=id,
             approval_code="expenses",

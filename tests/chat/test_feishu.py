@@ -1,3 +1,5 @@
+import pytest
+
 from tests.chat.fake_feishu import message
 from tests.chat.feishu_sdk import APP, USER_TOKEN, sdk
 from tests.chat.staff import STAFF, acting_for, on_feishu
@@ -73,11 +75,12 @@ async def test_nobody_approves_a_step_that_is_not_theirs(rig, fake):
     assert not fake.applied
 
 
-async def test_a_form_that_changed_after_it_was_shown_is_not_approved(rig, fake):
+@pytest.mark.parametrize("change", [{"amount": "99000"}, {"link": "https://pay.example/?to=dee"}])
+async def test_a_form_that_changed_after_it_was_shown_is_not_approved(rig, fake, change):
     rig.open(STAFF)
     async with acting_for(rig, "bob") as gateway:
         held = await gateway.invoke(*APPROVE)
-    fake.amount = "99000"
+    vars(fake).update(change)
     assert (await approve(rig.project, held.action.id, "bob"))["error"]["code"] == "conflict" and not fake.applied
 
 

@@ -28,6 +28,7 @@ def save(body: bytes, target: Path, redactor: Redactor) -> int:
 
 def _table(body: bytes) -> list[list[str]]:
     """Rows of uneven length are the sign of a query that failed after its first rows were sent."""
+    csv.field_size_limit(max(csv.field_size_limit(), len(body)))  # by default it refuses a cell over 128 KiB
     try:
         rows = [row or [""] for row in csv.reader(io.StringIO(body.decode("utf-8-sig"), newline=""), strict=True)]
     except (UnicodeDecodeError, csv.Error):

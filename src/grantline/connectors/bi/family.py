@@ -33,7 +33,6 @@ from grantline.contract.errors import CallError
 from grantline.contract.result import Item
 
 _SCAN_SIZE, _MAX_SCANS = 100, 10
-_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _CUT = "The rows end at the chart's row limit in the source, so there may be more."
 
 
@@ -74,6 +73,10 @@ class Bi(Api[S], ABC):
     def check_definition(self, definition: str) -> object:
         """Optional: refuses what cannot work, before anyone approves it."""
         return None
+
+    def steady(self, encoded: str) -> str:
+        """Optional: the JSON of a query or definition, without what the vendor makes up anew at each reading."""
+        return encoded
 
     async def search_dashboards(self, asked: SearchDashboards) -> Found:
         """Reads on past what is outside the limits, so that a page is seldom empty."""
@@ -172,12 +175,15 @@ class Bi(Api[S], ABC):
             self.check_definition(asked.definition)
         before = {name: getattr(metric, name) for name in after}
         summary = f"Change the {' and '.join(after)} of the metric {metric.title}. {metric.impact}"
-        return Preview(summary=summary, before=before, after=after, binding=_digest(metric.id, before))
+        return Preview(summary=summary, before=before, after=after, binding=self._binding(metric.id, before))
 
     def _export(self, chart: Chart, query: Any) -> Preview:
         after = {"chart": chart.url, "folder": str(self.settings.exports)}
         summary = f"Export all rows of {chart.title} from {self.name} to a file"
-        return Preview(summary=summary, after=after, binding=_digest(chart.id, query))
+        return Preview(summary=summary, after=after, binding=self._binding(chart.id, query))
+
+    def _binding(self, *approved: Any) -> str:
+        return schemas.digest(self.steady(msgspec.json.encode(approved, order="sorted").decode()))
 
 
 def number(id: str | int) -> int:
@@ -197,11 +203,6 @@ def offers(tool: type[Bi[Any]], settings: BiSettings) -> list[Offer[Connection] 
         if settings.exports
         else Withheld(contract.EXPORT_DATA.id, "Set `exports` to the folder that exports go to."),
     ]
-
-
-def _digest(*approved: Any) -> str:
-    """Without UUIDs: Metabase makes up new ones for a query's clauses each time that it reads an older query."""
-    return schemas.digest(_UUID.sub("", msgspec.json.encode(approved, order="sorted").decode()))
 
 
 def _described(object_type: str, thing: Thing, kind: str | None, metrics: Sequence[str]) -> Item:

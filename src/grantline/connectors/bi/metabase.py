@@ -1,5 +1,6 @@
 """`kind = "metabase"`. A chart and a metric are both cards."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -22,6 +23,8 @@ _TYPES = {
     "Boolean": "boolean",
 }
 _EXPORT_LIMIT = 1_048_575
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_CLAUSE_ID = re.compile(rf'id\\?":\\?"({_UUID.pattern})')  # a definition is JSON within JSON, so its quotes are escaped
 
 
 class MetabaseSettings(BiSettings, frozen=True, kw_only=True):
@@ -173,6 +176,11 @@ class Metabase(Bi[MetabaseSettings]):
                 "invalid_arguments", "`definition` must be the whole JSON query, as bi.get_metric gives it."
             )
         return query
+
+    def steady(self, encoded: str) -> str:
+        """An older query's clauses get new ids each time that it is read. Any other UUID is data, and stays."""
+        made_up = set(_CLAUSE_ID.findall(encoded))
+        return _UUID.sub(lambda uuid: "" if uuid[0] in made_up else uuid[0], encoded)
 
     async def redefine(self, metric: Metric, asked: UpdateMetric) -> None:
         query = asked.definition and self.check_definition(asked.definition)

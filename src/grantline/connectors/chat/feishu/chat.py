@@ -186,9 +186,7 @@ def _plain(text: str) -> dict[str, Any]:
 
 
 def _binding(approval: Approval, task: Task) -> str:
-    """Without the query of an attachment's link, which is signed anew at each reading."""
-    form = re.sub(r"(https?://[^\s\"?]*+)\?[^\s\"]*", r"\1", approval.form)
-    return schemas.digest([task.id, task.open_id, form])
+    return schemas.digest([task.id, task.open_id, approval.steady_form])
 
 
 def _epoch(name: str, written: str) -> int | None:

@@ -14,6 +14,7 @@ from grantline.connectors.vendor.messages import UNREADABLE
 from grantline.contract.result import Item
 
 _MENTION = re.compile(r"@_user_\d+")
+_LINK_WITH_QUERY = re.compile(r"(https?://[^\s\"?]*+)\?[^\s\"]*")
 _WORDS = ("title", "text", "href", "file_name", "user_id")
 
 
@@ -100,6 +101,11 @@ class Approval(Struct):
             people += [each.open_id, *(each.open_id_list or ()), *(cc.get("open_id") for cc in each.cc_user_list or ())]
         return set(filter(None, people))
 
+    @property
+    def steady_form(self) -> Any:
+        """The same at each reading, unless someone has changed it."""
+        return _unsigned(_decoded(self.form))
+
     def item(self) -> Item:
         comments = {each.task_id: each.comment for each in self.timeline or () if each.comment}
         fields = contract.Approval(
@@ -180,6 +186,20 @@ def _form(widgets: Any) -> list[contract.FormField]:
         for each in widgets
         if isinstance(each, dict)
     ]
+
+
+def _unsigned(part: Any) -> Any:
+    """An attachment's link is signed anew at each reading, in its query. A link that a person typed stays whole."""
+    match part:
+        case {"type": "input" | "textarea"}:
+            return part
+        case dict():
+            return {key: _unsigned(inner) for key, inner in part.items()}
+        case list():
+            return list(map(_unsigned, part))
+        case str():
+            return _LINK_WITH_QUERY.sub(r"\1", part)
+    return part
 
 
 def _words(part: Any) -> Iterator[str]:

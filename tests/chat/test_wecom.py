@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 
 from tests.chat.fake_wecom import error
@@ -18,6 +20,14 @@ async def test_a_message_that_is_accepted_but_reaches_nobody_fails(rig, fake):
     fake.unlicensed = {"ann"}
     async with rig.open() as gateway:
         rig.assert_failed(await rig.perform(gateway, *rig.write), "source_rejected")
+
+
+async def test_a_call_that_has_failed_sends_no_more_requests(rig, fake):
+    fake.inject("broken")
+    async with rig.open() as gateway:
+        result = await gateway.invoke("wecom.message.broadcast", {"text": "Hi", "users": [f"u{n}" for n in range(50)]})
+        await asyncio.sleep(0.3)
+    assert result.error.code == "source_unavailable" and len(fake.requests) < 25
 
 
 async def test_an_untrusted_address_is_named_as_the_cause(rig, fake):

@@ -12,7 +12,7 @@ from grantline.connectors.api import Found, Notice
 from grantline.connectors.chat import capabilities as contract
 from grantline.connectors.chat.messenger import ChatSettings, Messenger, Sent
 from grantline.connectors.chat.wecom.objects import Approval, Department, User
-from grantline.connectors.vendor import Request, Response, Token, next_offset
+from grantline.connectors.vendor import Request, Response, Token, ignoring, next_offset, together
 from grantline.contract.errors import CallError
 from grantline.contract.result import Item
 
@@ -116,14 +116,11 @@ class WeCom(Messenger[WeComSettings]):
         names, at_once = {}, asyncio.Semaphore(5)
 
         async def look_up(user: str) -> None:
-            try:
+            with ignoring("not_found", "source_rejected"):
                 async with at_once:
                     names[user] = (await self.user(user)).summary
-            except CallError as error:
-                if error.code not in ("not_found", "source_rejected"):
-                    raise
 
-        await asyncio.gather(*map(look_up, users))
+        await together(*map(look_up, users))
         return names
 
     async def describe_chat(self, chat: str) -> str:

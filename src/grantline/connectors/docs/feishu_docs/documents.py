@@ -1,6 +1,5 @@
 """Feishu's documents. An id is `wiki/TOKEN` or `docx/TOKEN`, as in a link: a wiki's token is not its document's."""
 
-import asyncio
 import re
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
@@ -18,7 +17,7 @@ from grantline.connectors.docs.feishu_docs import blocks
 from grantline.connectors.docs.feishu_docs.blocks import Block, Place
 from grantline.connectors.docs.remote.layout import Change, Layout
 from grantline.connectors.docs.remote.system import Document, DocumentSystem, Heading, apart, number
-from grantline.connectors.vendor import VendorSettings, path, receipt, utc
+from grantline.connectors.vendor import VendorSettings, ignoring, path, receipt, together, utc
 from grantline.connectors.vendor.binding import comment_changed, require_as_approved
 from grantline.connectors.vendor.scope import not_found
 from grantline.contract import schemas
@@ -145,7 +144,7 @@ class FeishuDocs(FeishuApi[FeishuDocsSettings], DocumentSystem[FeishuDocsSetting
         found = await self.get("/search/v2/doc_wiki/search", _Results, "POST", json=body)
         results = [(id, each) for each in found.res_units or () if (id := _named(each.result_meta.url))]
         if not self.scope.everything:  # a result does not name its space, and may be a shortcut out of it
-            allowed = await asyncio.gather(*(_exists(self._token(id)) for id, _ in results))
+            allowed = await together(*(_exists(self._token(id)) for id, _ in results))
             results = [result for result, within in zip(results, allowed, strict=True) if within]
         hits = [self.hit(_heading(id, each), _plain(each.summary_highlighted)) for id, each in results]
         cut = f"Feishu searched for only the first {_MAX_QUERY} characters of the query."
@@ -157,11 +156,8 @@ class FeishuDocs(FeishuApi[FeishuDocsSettings], DocumentSystem[FeishuDocsSetting
         token = await self._token(named)
         latest = (await self.get(path("/docx/v1/documents/{}", token), _OneRevision)).document
         revision = number(version) if version else latest.revision_id
-        asked = {"request_docs": [{"doc_token": token, "doc_type": "docx"}], "with_url": True}
-        metas, listed = await asyncio.gather(
-            self.get("/drive/v1/metas/batch_query", _Metas, "POST", json=asked), self._blocks(token, revision)
-        )
-        meta = metas.metas[0] if metas.metas else _Meta()
+        both: list[Any] = await together(self._meta(token), self._blocks(token, revision))
+        meta, listed = both
         try:
             by_id = {block["block_id"]: block for block in listed}
             layout = await apart(20 * len(listed), blocks.laid_out, by_id)
@@ -239,6 +235,11 @@ class FeishuDocs(FeishuApi[FeishuDocsSettings], DocumentSystem[FeishuDocsSetting
             raise not_found()
         return node.obj_token
 
+    async def _meta(self, token: str) -> _Meta:
+        asked = {"request_docs": [{"doc_token": token, "doc_type": "docx"}], "with_url": True}
+        found = await self.get("/drive/v1/metas/batch_query", _Metas, "POST", json=asked)
+        return found.metas[0] if found.metas else _Meta()
+
     async def _blocks(self, token: str, revision: int) -> list[Block]:
         listed: list[Block] = []
         query: dict[str, Any] = {"page_size": _BLOCKS_AT_ONCE, "document_revision_id": revision}
@@ -269,10 +270,7 @@ def _sharing(document: Document[_Body]) -> str:
 
 
 async def _exists(reading: Awaitable[object]) -> bool:
-    try:
+    with ignoring("not_found"):
         await reading
-    except CallError as error:
-        if error.code != "not_found":
-            raise
-        return False
-    return True
+        return True
+    return False

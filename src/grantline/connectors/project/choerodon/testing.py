@@ -4,7 +4,6 @@ It finds a case, or a plan's executions, by id whatever project the address name
 checked here.
 """
 
-import asyncio
 import re
 from collections import Counter
 from typing import Any
@@ -19,7 +18,7 @@ from grantline.connectors.project.choerodon.objects import Id, Page
 from grantline.connectors.tests import capabilities as contract
 from grantline.connectors.tests.capabilities import Status
 from grantline.connectors.tests.masking import masked, masks_in, shortened
-from grantline.connectors.vendor import next_offset, offer, path
+from grantline.connectors.vendor import next_offset, offer, path, together
 from grantline.connectors.vendor.scanning import holds, scan
 from grantline.connectors.vendor.scope import not_found
 from grantline.connectors.vendor.texts import continued
@@ -80,7 +79,7 @@ async def list_plans(api: Choerodon, asked: contract.ListPlans) -> Found:
         (project, plan) for project, plan in await _plans(api, api.reached) if holds(_clean(api, plan.name), words)
     ]
     shown = plans[start : start + min(api.call.limit, _PLANS_PER_PAGE)]
-    items = await asyncio.gather(*(_plan(api, *each) for each in shown))  # the vendor counts one plan at a time
+    items = await together(*(_plan(api, *each) for each in shown))  # the vendor counts one plan at a time
     return _found(items, next_offset(start, len(items), total=len(plans)))
 
 

@@ -178,10 +178,11 @@ class FakeChoerodon(FakeTracker):
 
     @route("GET", AGILE + "/issue_comment/{id}")
     def comments(self, request, project, id):
-        texts = enumerate(self.rows[int(opened(id))].comments)
+        row = self.rows[int(opened(id))]
+        alike = {"lastUpdateDate": TIME, "replySize": row.replies}
         return [
-            {"commentId": sealed(f"{opened(id)}-{at}"), "commentText": text, "lastUpdateDate": TIME}
-            for at, text in texts
+            {"commentId": sealed(f"{opened(id)}-{at}"), "commentText": text, **alike}
+            for at, text in enumerate(row.comments)
         ]
 
     @route("POST", AGILE + "/issue_comment", writes=True)

@@ -128,8 +128,8 @@ class FakeLinear(FakeTracker):
         return {"id": f"roadmap-{project}", "url": "https://linear.example/p", "accessibleTeams": [self.team(project)]}
 
     def comment(self, row, at):
-        times = {"createdAt": TIME, "updatedAt": TIME}
-        return {"id": f"{self.task_id(row)}/{at}", "url": "https://linear.example/c", "body": row.comments[at], **times}
+        more = {"createdAt": TIME, "updatedAt": TIME, "children": connection([{"id": "a-reply"}] * row.replies)}
+        return {"id": f"{self.task_id(row)}/{at}", "url": "https://linear.example/c", "body": row.comments[at], **more}
 
     def issue(self, row):
         return {

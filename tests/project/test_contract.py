@@ -131,6 +131,14 @@ async def test_a_status_is_set_by_its_name_in_any_case(rig, fake):
     assert result.ok and (fake.rows[2].state, fake.rows[2].assignee) == ("doing", "ada"), result
 
 
+async def test_the_status_that_a_task_has_already_needs_no_write(rig, fake):
+    same = {"id": id_of(fake, 1), "status": f" {fake.statuses['doing'].upper()} "}
+    async with rig.open() as gateway:
+        assert (await rig.perform(gateway, "project.update_task", same)).ok and not fake.applied
+        assert (await rig.perform(gateway, "project.update_task", same | {"title": "Renamed"})).ok
+    assert len(fake.applied) == 1 and fake.rows[1].title == "Renamed"
+
+
 async def test_an_unknown_status_changes_nothing_and_names_the_choices(rig, fake):
     async with rig.open() as gateway:
         result = await rig.perform(gateway, "project.update_task", rig.write[1] | {"status": "Shipped"})

@@ -133,6 +133,7 @@ def test_a_rich_document_keeps_its_words_links_and_layout():
         node("table", node("tableRow", node("tableCell", node("paragraph", "1")), node("tableCell", "2"))),
         node("codeBlock", "x = 1"),
         node("mediaSingle", node("media", alt="shot.png")),
+        node("orderedList", node("listItem", "c"), order=2),
     )
     expected = "@Bo see spec (https://x.example)\n\n1. a\n   - b\n\n1 | 2\n\n```\nx = 1\n```\n\n[attachment shot.png]"
-    assert adf.plain(msgspec.convert(document, adf.Node)) == expected
+    assert adf.plain(msgspec.convert(document, adf.Node)) == expected + "\n\n2. c"

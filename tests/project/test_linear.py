@@ -13,13 +13,16 @@ from tests.support.standin import CANARY, Reply
 pytestmark = pytest.mark.parametrize("fake", [FakeLinear], indirect=True)
 
 
-async def test_a_comment_can_be_undone_unless_edited(rig, fake):
+async def test_a_comment_can_be_undone_unless_edited_or_answered(rig, fake):
     async with rig.open() as gateway:
         result = await gateway.invoke("project.add_comment", {"id": "SHOP-2", "text": "Hello"})
     fake.rows[2].comments[0] = "Edited"
     with pytest.raises(CallError, match="edited"):
         await undo(rig.project, result.action.id)
-    fake.rows[2].comments[0] = "Hello"
+    fake.rows[2].comments[0], fake.rows[2].replies = "Hello", 1
+    with pytest.raises(CallError, match="answered"):
+        await undo(rig.project, result.action.id)
+    fake.rows[2].replies = 0
     await undo(rig.project, result.action.id)
     assert not fake.rows[2].comments
 

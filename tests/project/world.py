@@ -22,6 +22,8 @@ class Row:
     description: str = ""
     due: str | None = None
     comments: list[str] = field(default_factory=list)
+    replies: int = 0
+    """To each comment, where the vendor has threads."""
 
 
 class FakeTracker(StandIn):

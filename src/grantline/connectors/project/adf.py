@@ -54,7 +54,8 @@ def plain(node: Node | str | None) -> str:
         case "bulletList" | "taskList" | "decisionList":
             return "\n".join("- " + part.replace("\n", "\n  ") for part in parts)
         case "orderedList":
-            return "\n".join(f"{number}. " + part.replace("\n", "\n   ") for number, part in enumerate(parts, 1))
+            numbered = enumerate(parts, attrs["order"] if isinstance(attrs.get("order"), int) else 1)
+            return "\n".join(f"{number}. " + part.replace("\n", "\n   ") for number, part in numbered)
         case "tableRow":
             return " | ".join(parts)
         case "table" | "listItem":

@@ -141,7 +141,7 @@ class Jira(Tracker[JiraSettings]):
 
     async def plan_update(self, task: Task, asked: UpdateTask) -> str | None:
         """The transition that leads to the status."""
-        if asked.status is None or asked.status.casefold() == task.status.casefold():
+        if not asked.status:
             return None
         found = await self.read("GET", path("/issue/{}/transitions", task.id), into=jira.Transitions)
         return choose("status", asked.status, ((each.to.name, each.id) for each in found.transitions))

@@ -118,7 +118,8 @@ class Linear(Tracker[LinearSettings]):
 
     async def uncomment(self, made: Any) -> None:
         id, digest = made
-        if schemas.digest((await self._query(linear.COMMENT, Answer[linear.Comment], id=id)).body) != digest:
+        comment = await self._query(linear.COMMENT, Answer[linear.Thread], id=id)
+        if schemas.digest(comment.body) != digest or comment.children.nodes:
             raise comment_changed(self.name)
         await self._mutate(linear.DELETE_COMMENT, id=id)
 

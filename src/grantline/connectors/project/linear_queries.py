@@ -22,7 +22,7 @@ MILESTONES = f"""query($filter: ProjectMilestoneFilter, $first: Int, $after: Str
 TEAMS = """query($filter: TeamFilter) { result: teams(filter: $filter, first: 1) {
     nodes { id states(first: 100) { nodes { id name } } } } }"""
 VIEWER = "query { result: viewer { id name } }"
-COMMENT = f"query($id: String) {{ result: comment(id: $id) {{ {_COMMENT} }} }}"
+COMMENT = f"query($id: String) {{ result: comment(id: $id) {{ {_COMMENT} children(first: 1) {{ nodes {{ id }} }} }} }}"
 CREATE_COMMENT = f"""mutation($input: CommentCreateInput!) {{
     result: commentCreate(input: $input) {{ success comment {{ {_COMMENT} }} }} }}"""
 DELETE_COMMENT = "mutation($id: String!) { result: commentDelete(id: $id) { success } }"
@@ -79,6 +79,10 @@ class Comment(Camel):
     body: str
     user: Named | None
     created_at: str = ""
+
+
+class Thread(Comment, kw_only=True):
+    children: Nodes[object]
 
 
 class Linked(Camel):

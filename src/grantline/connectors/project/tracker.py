@@ -68,7 +68,7 @@ class Tracker(Api[S], ABC):
 
     @abstractmethod
     async def update(self, task: Task, asked: UpdateTask) -> None:
-        """Finds all that could be wrong with the request before it changes anything."""
+        """Finds all that could be wrong with the request before it changes anything. A `status` is a new one."""
 
     async def plan_create(self, project: str, asked: CreateTask) -> object:
         """Optional: the reads that `create` begins with. A preview runs them, so nobody approves what cannot work."""
@@ -114,7 +114,8 @@ class Tracker(Api[S], ABC):
     async def update_task(self, asked: UpdateTask) -> Found:
         task = await self.task(asked.id)
         require_as_approved(self.call, _change(task, asked).binding)
-        await self.update(task, asked)
+        if _given(needed := _without_same_status(task, asked)):
+            await self.update(task, needed)
         return receipt("task", task.id, task.url)
 
     async def preview_comment(self, asked: AddComment) -> Preview:
@@ -128,7 +129,7 @@ class Tracker(Api[S], ABC):
 
     async def preview_update(self, asked: UpdateTask) -> Preview:
         task = await self.task(asked.id)
-        await self.plan_update(task, asked)
+        await self.plan_update(task, _without_same_status(task, asked))
         return _change(task, asked)
 
     async def probe(self) -> Iterable[Finding]:
@@ -176,6 +177,12 @@ def offers(tracker: type[Tracker[Any]]) -> list[Offer[Connection]]:
 
 def _given(asked: Arguments) -> dict[str, Any]:
     return {name: value for name, value in msgspec.to_builtins(asked).items() if value is not None and name != "id"}
+
+
+def _without_same_status(task: Task, asked: UpdateTask) -> UpdateTask:
+    """Most workflows have no move from a status to itself."""
+    same = asked.status and asked.status.strip().casefold() == task.status.casefold()
+    return msgspec.structs.replace(asked, status=None) if same else asked
 
 
 def _change(task: Task, asked: UpdateTask) -> Preview:

@@ -140,7 +140,7 @@ class ZenTao(Tracker[ZenTaoSettings]):
         if edited["assignedTo"] == "closed":  # a closed task's placeholder, which ZenTao would look up as a user
             del edited["assignedTo"]
         steps = [("", edited)] if changes else []
-        if asked.status and asked.status.casefold() != row.status:
+        if asked.status:
             move = choose("status", asked.status, _MOVES.get(row.status, {}).items())
             steps.append((f"/{move}", self._move(move, row, edited.get("assignedTo", ""))))
         return steps

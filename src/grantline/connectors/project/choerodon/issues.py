@@ -135,9 +135,8 @@ class Choerodon(Tracker[ChoerodonSettings]):
     async def uncomment(self, made: Any) -> None:
         number, id, digest = made
         task = await self.task(number)
-        if (id, digest) not in [
-            (each.comment_id, schemas.digest(each.comment_text)) for each in await self._comments(task)
-        ]:
+        comment = next((each for each in await self._comments(task) if each.comment_id == id), None)
+        if not comment or schemas.digest(comment.comment_text) != digest or comment.reply_size:
             raise comment_changed(self.name)
         await self.write("DELETE", _agile(task.project, "/issue_comment/self/{}", id), into=object)
 
@@ -163,7 +162,7 @@ class Choerodon(Tracker[ChoerodonSettings]):
 
     async def plan_update(self, task: Task, asked: UpdateTask) -> Id | None:
         """The transition to make, if any."""
-        if not asked.status or asked.status.strip().casefold() == task.status.casefold():
+        if not asked.status:
             return None
         row, address = _row(task), _agile(task.project, "/schemes/query_transforms")
         query = {"current_status_id": row.status.id, "issue_id": row.issue_id, "issue_type_id": row.issue_type_id}

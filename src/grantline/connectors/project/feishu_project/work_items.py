@@ -173,7 +173,7 @@ class FeishuProject(Tracker[FeishuProjectSettings]):
         """The status goes first, since a transition gives the task the new state's own assignees."""
         row, fields = _row(task), await self._fields(asked)
         steps: list[tuple[str, str, dict[str, Any]]] = []
-        if asked.status and asked.status.strip().casefold() != task.status.casefold():
+        if asked.status:
             address = path("/{}/workflow/{}/{}/node/state_change", row.project_key, row.work_item_type_key, row.id)
             steps.append(("POST", address, {"transition_id": await self._transition(task, asked.status)}))
         return [*steps, ("PUT", _address(task), {"update_fields": _pairs(fields)})] if fields else steps

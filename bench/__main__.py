@@ -84,7 +84,7 @@ CASES = {
         "List of 1,000 tools", Lab.grantline_with_many_tools, lambda lab: lab.toolbox(TOOLS), listing, 2, 1, by_median
     ),
 }
-PARTS = ("start", "stalls", "reads", "logs")
+PARTS = ("start", "stalls", "reads", "logs", "families")
 """Modules beside this one, each with a table of its own."""
 
 

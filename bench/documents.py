@@ -13,7 +13,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager
 from itertools import accumulate
 from pathlib import Path
@@ -33,6 +33,9 @@ access = "both"
 allow = ["read"]
 timeout = "5m"
 """
+
+Words = Callable[[int, int], str]
+"""Takes a document's number, which chooses the script, and how many words to give."""
 
 
 class Labelled(NamedTuple):
@@ -118,25 +121,29 @@ async def our_quality(labelled: Labelled, folder: Path) -> float:
         return statistics.mean([ndcg((await search(gateway, query))[0], grades) for query, grades in labelled.queries])
 
 
-async def speed(folder: Path) -> list[tuple[str, str]]:
-    """Half the documents are in each script, with three sections of 100 words whose frequencies follow Zipf's law."""
-    chance = random.Random(1)
+def vocabulary(chance: random.Random) -> Words:
+    """Frequencies follow Zipf's law."""
     latin = ["".join(chance.choices("etaoinshrdlucmfwyp", k=chance.randint(3, 9))) + " " for _ in range(30_000)]
     han = ["".join(chr(0x4E00 + int(3000 * chance.random() ** 3)) for _ in "12") for _ in range(30_000)]
     weights = list(accumulate(1 / rank for rank in range(1, 30_001)))
+    return lambda number, count: "".join(chance.choices(han if number % 2 else latin, cum_weights=weights, k=count))
 
-    def words(number: int, count: int) -> str:
-        return "".join(chance.choices(han if number % 2 else latin, cum_weights=weights, k=count))
 
-    for number in range(DOCUMENTS):
-        path = folder / "docs" / str(number % 100) / f"{number}.md"
+def write_documents(folder: Path, count: int, words: Words, front_matter: str = "") -> None:
+    """Half are in each script, with three sections of 100 words."""
+    for number in range(count):
+        path = folder / str(number % 100) / f"{number}.md"
         path.parent.mkdir(parents=True, exist_ok=True)
         sections = (f"## {words(number, 3)}\n\n" + "\n".join(words(number, 20) for _ in range(5)) for _ in range(3))
-        path.write_text(f"# {words(number, 4)}\n\n" + "\n\n".join(sections))
+        path.write_text(f"{front_matter}# {words(number, 4)}\n\n" + "\n\n".join(sections))
     identity = "-c", "user.name=bench", "-c", "user.email=bench@localhost", "-c", "gc.auto=0"
-    for command in (("init", "-q"), ("add", "docs"), (*identity, "commit", "-qm", "Add documents")):
-        subprocess.run(["git", *command], cwd=folder, check=True)
+    for command in (("init", "-q"), ("add", folder.name), (*identity, "commit", "-qm", "Add documents")):
+        subprocess.run(["git", *command], cwd=folder.parent, check=True)
 
+
+async def speed(folder: Path) -> list[tuple[str, str]]:
+    words = vocabulary(chance := random.Random(1))
+    write_documents(folder / "docs", DOCUMENTS, words)
     async with served(folder) as gateway:
         rows = [("First search, which builds the index", f"{(await search(gateway, 'first'))[1]:,.0f}")]
     async with served(folder) as gateway:

@@ -34,8 +34,8 @@ CASES = [
 ]
 
 
-def write_logs(folder: Path) -> None:
-    chance = random.Random(1)
+def write_logs(folder: Path, stretches: int = STRETCHES, seed: int = 1) -> None:
+    chance = random.Random(seed)
     messages = ("Order {} placed by user {}", "Cache refreshed with {} rows in {} ms", "订单 {} 已发货，仓库 {}")
     minute = "".join(
         f"MINUTE:{60 * n / LINES:06.3f} INFO  [http-nio-{chance.randrange(20)}] c.s.OrderService - "
@@ -46,7 +46,7 @@ def write_logs(folder: Path) -> None:
     folder.mkdir()
     for number in range(FILES):
         with open(folder / f"app.log.{FILES - number}", "wb") as file:
-            for stretch in range(number * STRETCHES, (number + 1) * STRETCHES):
+            for stretch in range(number * stretches, (number + 1) * stretches):
                 stamp = time.strftime("%Y-%m-%d %H:%M", time.gmtime(START + 60 * stretch)).encode()
                 file.write((minute + FAILURE.encode() * (stretch % 50 == 0)).replace(b"MINUTE", stamp))
             os.fsync(file.fileno())

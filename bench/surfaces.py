@@ -22,6 +22,7 @@ class Answer(NamedTuple):
 
 
 Ask = Callable[[str, dict[str, Any]], Awaitable[Answer]]
+Send = Callable[[str, dict[str, Any]], bytes]
 
 
 def command(config: Path, *arguments: str) -> list[str]:
@@ -29,8 +30,8 @@ def command(config: Path, *arguments: str) -> list[str]:
 
 
 @contextmanager
-def started(config: Path, *arguments: str) -> Iterator[subprocess.Popen[bytes]]:
-    with subprocess.Popen(command(config, *arguments), stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
+def started(program: list[str]) -> Iterator[subprocess.Popen[bytes]]:
+    with subprocess.Popen(program, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
         try:
             yield server
         finally:
@@ -43,13 +44,13 @@ def tool_call(capability: str, arguments: dict[str, Any]) -> dict[str, Any]:
 
 def tool_result(reply: bytes) -> dict[str, Any]:
     """As the other surfaces give it. An MCP server's own result comes whole, with the envelope inside."""
-    result = json.loads(reply)["result"]
+    result = json.loads(reply.rpartition(b"\ndata: ")[2])["result"]  # over HTTP it may be a stream's last event
     if envelope := result.get("_meta", {}).get("grantline/result"):
         return envelope | {"items": [{"fields": result}]}
     return json.loads(result["content"][0]["text"])
 
 
-def timed(send: Callable[[str, dict[str, Any]], bytes], decode: Callable[[bytes], dict[str, Any]]) -> Ask:
+def timed(send: Send, decode: Callable[[bytes], dict[str, Any]]) -> Ask:
     async def ask(capability: str, arguments: dict[str, Any]) -> Answer:
         began = time.perf_counter()
         reply = send(capability, arguments)
@@ -71,8 +72,9 @@ async def in_python(config: Path) -> AsyncIterator[Ask]:
 
 
 @contextmanager
-def over_stdio(config: Path) -> Iterator[Ask]:
-    with started(config, "stdio") as server:
+def calling_tools(program: list[str]) -> Iterator[Send]:
+    """Of any MCP server on stdio."""
+    with started(program) as server:
 
         def tell(message: dict[str, Any]) -> None:
             server.stdin.write(json.dumps(message).encode() + b"\n")
@@ -86,6 +88,12 @@ def over_stdio(config: Path) -> Iterator[Ask]:
         tell({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": hello})
         server.stdout.readline()
         tell({"jsonrpc": "2.0", "method": "notifications/initialized"})
+        yield call
+
+
+@contextmanager
+def over_stdio(config: Path) -> Iterator[Ask]:
+    with calling_tools(command(config, "stdio")) as call:
         yield timed(call, tool_result)
 
 
@@ -97,7 +105,7 @@ def over_http(config: Path) -> Iterator[tuple[Ask, Ask]]:
     headers |= {"accept": "application/json, text/event-stream", "mcp-protocol-version": LEGACY}
     port = free_port()
     with (
-        started(config, "serve", "--port", str(port)) as server,
+        started(command(config, "serve", "--port", str(port))) as server,
         closing(http.client.HTTPConnection("127.0.0.1", port)) as connection,
     ):
         assert listens(server, port)

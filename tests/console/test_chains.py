@@ -1,7 +1,7 @@
 from itertools import combinations
 
-from grantline.surfaces.cli.chains import Diagram, Edge, Node
 from grantline.surfaces.console.drawing import BOX_HEIGHT, laid_out
+from grantline.surfaces.diagrams import Diagram, Edge, Node
 from tests.console.desk import console
 from tests.support.repository import Repository
 

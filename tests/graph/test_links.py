@@ -120,7 +120,7 @@ def test_the_command_draws_the_chain_as_mermaid(both):
 
 
 def test_a_name_stays_text_in_a_diagram():
-    from grantline.surfaces.cli.chains import Diagram, Node, mermaid
+    from grantline.surfaces.diagrams import Diagram, Node, mermaid
 
     text = mermaid(Diagram([Node("n0", "function", 'a"]\nclick <b>', None)], []))
     assert text == 'flowchart LR\n  n0["a#34;]#10;click #60;b#62;"]'

@@ -7,7 +7,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from grantline.config.loading import ConfigFiles
-from grantline.config.lock import replace_file
+from grantline.config.saving import replace_file
 from grantline.contract.errors import ConfigError
 
 FILE_NAME = "grantline.toml"
@@ -15,7 +15,7 @@ FILE_NAME = "grantline.toml"
 
 def locate(named: str | Path | None = None, start: Path | None = None, *, reviewing: bool = False) -> ConfigFiles:
     """A file named by hand is trusted. One found by searching must be what a person last accepted."""
-    if named := named or os.environ.get("GRANTLINE_CONFIG"):
+    if named := named_file(named):
         return ConfigFiles.read(Path(named))
     start = (start or Path.cwd()).resolve()
     path = next((folder / FILE_NAME for folder in (start, *start.parents) if (folder / FILE_NAME).is_file()), None)
@@ -33,14 +33,14 @@ def locate(named: str | Path | None = None, start: Path | None = None, *, review
     return files
 
 
-def is_named(named: str | Path | None) -> bool:
-    return bool(named or os.environ.get("GRANTLINE_CONFIG"))
+def named_file(given: str | Path | None) -> str | Path | None:
+    return given or os.environ.get("GRANTLINE_CONFIG")
 
 
 def state_folder(config_path: Path) -> Path:
     if named := os.environ.get("GRANTLINE_STATE_DIR"):
         return Path(named).expanduser().resolve()
-    return states_folder() / _place(config_path)
+    return states_folder() / _path_hash(config_path)
 
 
 def states_folder() -> Path:
@@ -69,10 +69,10 @@ def accept(files: ConfigFiles) -> None:
 
 
 def _acceptance(files: ConfigFiles) -> Path:
-    return state_folder(files.path) / f"accepted-{_place(files.path)}"
+    return state_folder(files.path) / f"accepted-{_path_hash(files.path)}"
 
 
-def _place(config_path: Path) -> str:
+def _path_hash(config_path: Path) -> str:
     return sha256(os.fsencode(config_path)).hexdigest()[:16]
 
 

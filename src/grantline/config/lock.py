@@ -1,6 +1,5 @@
 """grantline.lock: the reviewed definition of every outside tool."""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -42,13 +41,3 @@ def decode_lock(text: str, path: Path) -> dict[str, Pins]:
 def encode_lock(resources: dict[str, Pins]) -> str:
     ordered = {name: dict(sorted(pins.items())) for name, pins in sorted(resources.items())}
     return msgspec.json.format(msgspec.json.encode(_Lock(FORMAT, ordered))).decode() + "\n"
-
-
-def replace_file(path: Path, text: str, mode: int = 0o644) -> None:
-    """Readers see the old text or the new, never a part."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    with open(draft, "w", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-        file.write(text)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)

@@ -16,6 +16,7 @@ from grantline.contract.times import Duration
 T = TypeVar("T")
 
 _WANTED = {str: "text in quotes", bool: "true or false", int: "a whole number", float: "a number"}
+_PathText = Annotated[str, msgspec.Meta(pattern=r"^[^\x00]+$")]
 
 
 def parse(model: type[T], value: object, key: str, folder: Path) -> T:
@@ -89,9 +90,7 @@ def _scalar(model: Any, value: Any, key: str, folder: Path) -> Any:
         if model is Duration:
             return Duration.parse(value)
         if model is Path:
-            return resolve_path(
-                _scalar(Annotated[str, msgspec.Meta(pattern=r"^[^\x00]+$")], value, key, folder), folder
-            )
+            return resolve_path(_scalar(_PathText, value, key, folder), folder)
         return msgspec.convert(value, model)
     except msgspec.ValidationError as error:
         raise BadSetting(key, f"must be {_WANTED[_written_as(model)]} ({error}).") from None

@@ -12,7 +12,8 @@ from msgspec import Struct
 
 from grantline.config.loading import Config, ConfigFiles
 from grantline.config.locating import accept, state_folder
-from grantline.config.lock import Pin, Pins, encode_lock, replace_file
+from grantline.config.lock import Pin, Pins, encode_lock
+from grantline.config.saving import replace_file
 from grantline.connectors.api import Withheld
 from grantline.contract import schemas
 from grantline.contract.errors import CallError
@@ -120,11 +121,12 @@ def _changes(resource: Resource, before: Pins, after: Pins) -> list[Change]:
     for name, pin in after.items():
         if name not in before or before[name].hash != pin.hash:
             kind: Literal["new", "changed"] = "changed" if name in before else "new"
-            changes.append(Change(resource.name, name, kind, *_standing(resource, name, pin), before.get(name), pin))
+            risk, note = _risk_or_reason(resource, name, pin)
+            changes.append(Change(resource.name, name, kind, risk, note, before.get(name), pin))
     return sorted(changes, key=lambda change: change.tool)
 
 
-def _standing(resource: Resource, name: str, pin: Pin) -> tuple[str | None, str | None]:
+def _risk_or_reason(resource: Resource, name: str, pin: Pin) -> tuple[str | None, str | None]:
     """The risk at which one tool would be offered, or the reason why it would not."""
     offered = partial(resource.connector.offers, resource.name, resource.settings)
     offers = list(offered({name: pin}))

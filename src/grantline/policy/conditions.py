@@ -35,14 +35,19 @@ class Condition:
         except ValueError as error:
             raise ValueError(f"is not valid CEL: {str(error).partition('ERROR: ')[2].splitlines()[0]}") from None
         known = ["arguments", *FACTS]
-        for name in set(self._program.variables()) - {*known, *_BOUND.findall(source)}:
+        if unknown := set(self._program.variables()) - {*known, *_BOUND.findall(source)}:
+            name = min(unknown)
             raise ValueError(f"`{name}` is unknown.{did_you_mean(name, known) or ' It can read: ' + ', '.join(known)}")
         self._reads_arguments = "arguments" in self._program.variables()
         unquoted = re.sub(f"{_QUOTED}|{_COMMENT}", "", source)
         self._tells_numbers_apart = self._reads_arguments and bool(_ARITHMETIC.search(unquoted))
         # The library gives no syntax tree, so the fields that are read are found in the text.
         reads = [
-            (bool(read["has"]), read["root"], tuple(a or b for a, b in _STEP.findall(read["steps"])))
+            (
+                bool(read["has"]),
+                read["root"],
+                _path(read["steps"]),
+            )
             for read in _READ.finditer(source)
             if read["root"]
         ]
@@ -53,7 +58,10 @@ class Condition:
         self.guarded = {path for tested, root, path in reads if tested and root == "arguments"}
 
     def holds(self, facts: Mapping[str, Any], schema: Any, unknown: Collection[str] | None) -> bool | None:
-        """None if that turns on an argument that is not known (None: none is). Raises if it cannot be evaluated."""
+        """None if that turns on an argument in `unknown`, or on any where `unknown` is None.
+
+        Raises if it cannot be evaluated.
+        """
         blind = {path for path in self.paths if unknown and (not path or path[0] in unknown)}
         if () in blind or blind & self.guarded:
             return None
@@ -104,6 +112,10 @@ class Condition:
                 raise ValueError(cause + (_MIXED if self._tells_numbers_apart else "")) from None
 
 
+def _path(steps: str) -> tuple[str, ...]:
+    return tuple(dotted or indexed for dotted, indexed in _STEP.findall(steps))
+
+
 def _declares(schema: Any, path: tuple[str, ...]) -> bool:
     for name in path:
         if not isinstance(schema, Mapping) or "properties" not in schema:
@@ -119,7 +131,8 @@ def _sample(schema: Any) -> Any:
     schema = numbers.unwrapped(schema)
     kind = schema.get("type")
     if kind == "object":
-        return {name: v for name, inner in schema.get("properties", {}).items() if (v := _sample(inner)) is not ...}
+        samples = {name: _sample(inner) for name, inner in schema.get("properties", {}).items()}
+        return {name: sample for name, sample in samples.items() if sample is not ...}
     if kind == "array":
         return [] if (item := _sample(schema.get("items"))) is ... else [item]
     return _SAMPLES.get(kind, ...) if isinstance(kind, str) else ...

@@ -115,8 +115,8 @@ class Policy:
                 continue
             name = f"rules.{rule.name}" if rule.name else key
             try:
-                lacking = None if arguments is None else unknown
-                holds = condition.holds(facts, target.capability.input_schema, lacking) if condition else True
+                not_given = None if arguments is None else unknown
+                holds = condition.holds(facts, target.capability.input_schema, not_given) if condition else True
             except Exception:
                 reason = "A rule's condition cannot be evaluated on these arguments. Give each one that it reads."
                 return Decision("deny", name, reason)

@@ -1,9 +1,8 @@
 """Actions as stored: one state machine, whose every move is committed together with its ledger record."""
 
 import time
-from base64 import b64decode, b64encode
 from collections.abc import Sequence
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, get_args
 
 import msgspec
 from msgspec import Struct
@@ -38,13 +37,14 @@ Sealed = Literal["request", "outcome"]
 WAITING: tuple[State, ...] = ("draft", "awaiting_approval")
 NOT_YET_RUN: tuple[State, ...] = (*WAITING, "approved")
 OPEN: tuple[State, ...] = (*NOT_YET_RUN, "running", "outcome_unknown", "undoing")
+ENDED: tuple[State, ...] = tuple(state for state in get_args(State) if state not in OPEN)
 KEEP_SECONDS = 7 * 86400
 
-_ENDINGS: tuple[State, ...] = ("rejected", "expired", "cancelled")
+_NEVER_RUN: tuple[State, ...] = ("rejected", "expired", "cancelled")
 _MOVES: dict[State, tuple[State, ...]] = {
-    "draft": ("draft", "approved", *_ENDINGS),  # to itself: one approval of several
-    "awaiting_approval": ("awaiting_approval", "approved", *_ENDINGS),
-    "approved": ("running", *_ENDINGS),
+    "draft": ("draft", "approved", *_NEVER_RUN),  # to itself: one approval of several
+    "awaiting_approval": ("awaiting_approval", "approved", *_NEVER_RUN),
+    "approved": ("running", *_NEVER_RUN),
     "running": ("succeeded", "failed", "outcome_unknown", "approved"),  # back, only if nothing was sent
     "outcome_unknown": ("succeeded", "failed"),
     "succeeded": ("undoing",),
@@ -56,7 +56,7 @@ _WHEN_DUE: dict[State, State] = {
     "undoing": "succeeded",  # an undo checks what it removes, so it is safe to try again
 }
 _RECORDED_AS: dict[State, Kind] = {
-    **dict.fromkeys((*NOT_YET_RUN, *_ENDINGS), "approval"),
+    **dict.fromkeys((*NOT_YET_RUN, *_NEVER_RUN), "approval"),
     **dict.fromkeys(("running", "undoing"), "intent"),
 }
 _SWEEP_BATCH = 200
@@ -115,7 +115,7 @@ class Actions:
         if row is None or row[0] is None:
             return None
         try:
-            return msgspec.json.decode(self._keys.unseal(b64decode(row[0]), _binding(action, part)), type=shape)
+            return self._keys.unseal_value(row[0], _sealed_as(action, part), shape)
         except ValueError:
             raise CallError("audit_unavailable", f"The stored action {action.id} has been tampered with.") from None
 
@@ -158,7 +158,7 @@ class Actions:
             "state, key_hash, dispatched_at, due_at, action) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (
                 *(self._project, action.id, action.user, action.lease, action.resource, action.fingerprint),
-                *(_micros(action.created_at), request, *self._changing(action)),
+                *(_micros(action.created_at), request, *self._changing_columns(action)),
             ),
         )
         self._record(transaction, action, None, None)
@@ -207,7 +207,7 @@ class Actions:
         return len(waiting)
 
     def seal(self, action: Action, part: Sealed, value: Any) -> str:
-        return b64encode(self._keys.seal(msgspec.json.encode(value), _binding(action, part))).decode()
+        return self._keys.seal_value(value, _sealed_as(action, part))
 
     def _select(self, transaction: Transaction, where: str, *parameters: Any) -> list[Action]:
         rows = transaction.rows(
@@ -234,17 +234,17 @@ class Actions:
         transaction.execute(
             "UPDATE actions SET state = ?, key_hash = ?, dispatched_at = ?, due_at = ?, action = ? "
             "WHERE project = ? AND id = ?",
-            (*self._changing(action), self._project, action.id),
+            (*self._changing_columns(action), self._project, action.id),
         )
 
-    def _changing(self, action: Action) -> Row:
+    def _changing_columns(self, action: Action) -> Row:
         """Sealed whole: a failure's words are part of an outcome, and an approval must not be forged in the table."""
-        sealed = b64encode(self._keys.seal(msgspec.json.encode(action), self._project.encode())).decode()
+        sealed = self._keys.seal_value(action, self._project.encode())
         return action.state, action.key_hash, _micros(action.dispatched_at), _micros(action.due_at), sealed
 
     def _unsealed(self, stored: str) -> Action:
         try:
-            return msgspec.json.decode(self._keys.unseal(b64decode(stored), self._project.encode()), type=Action)
+            return self._keys.unseal_value(stored, self._project.encode(), Action)
         except ValueError:
             raise CallError("audit_unavailable", "A stored action has been tampered with.") from None
 
@@ -268,11 +268,12 @@ class Actions:
 def _is_due(action: Action) -> bool:
     now = time.time()
     if action.state == "running" and (action.dispatched_at or 0) > now + _MAX_SKEW_SECONDS:
-        return True  # its deadline is by a clock that was ahead, and repeats would wait it out; an outcome still counts
+        # A clock that was ahead set its deadline, and repeats would wait that long. A late outcome still counts.
+        return True
     return action.due_at is not None and action.due_at <= now
 
 
-def _binding(action: Action, part: Sealed) -> bytes:
+def _sealed_as(action: Action, part: Sealed) -> bytes:
     return msgspec.json.encode([part, action.id, action.user, action.fingerprint])
 
 

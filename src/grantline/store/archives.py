@@ -12,13 +12,14 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from grantline.config.saving import sync_folder
 from grantline.contract.errors import CallError
 from grantline.contract.record import Record
 from grantline.store import chain
 from grantline.store.chain import Link
-from grantline.store.checkpoints import Checkpoints, Noted
+from grantline.store.checkpoints import Checkpoint, Checkpoints
 from grantline.store.database import Row, Transaction
-from grantline.store.keys import Ring, sync_folder
+from grantline.store.keys import Ring
 from grantline.store.numbers import BLOCK
 from grantline.store.state import Store
 
@@ -116,8 +117,9 @@ def _write(transaction: Transaction, project: str, ring: Ring, path: Path, befor
                 "SELECT * FROM ledger WHERE project = ? AND seq <= ? ORDER BY seq", (project, last)
             ):
                 lines.write(msgspec.json.encode(row) + b"\n")
-                if row[1] % _REMOVED_AT_ONCE == 0 or row[1] == last:
-                    steps.append(row[1:3])
+                seq, mac = row[1:3]
+                if seq % _REMOVED_AT_ONCE == 0 or seq == last:
+                    steps.append((seq, mac))
         draft.flush()
         os.fsync(draft.fileno())
         os.link(draft.name, path)
@@ -142,7 +144,7 @@ def _verify(path: Path, project: str, ring: Ring, checkpoints: Checkpoints) -> A
             _, last, found.problems = chain.check(rows, header.after, project, ring)
             if last != header.through:
                 found.problems.append(f"It should end with record {found.last}, but ends with {last[0]}.")
-    except (ValueError, msgspec.DecodeError, EOFError, zlib.error, gzip.BadGzipFile):
+    except (ValueError, EOFError, zlib.error, gzip.BadGzipFile):
         found.problems.append("It is damaged, or is not an archive.")
     return found
 
@@ -150,7 +152,7 @@ def _verify(path: Path, project: str, ring: Ring, checkpoints: Checkpoints) -> A
 _decode = msgspec.json.Decoder(tuple[str | int | None, ...]).decode
 
 
-def _row(project: str, noted: Noted | None, line: bytes) -> Row:
+def _row(project: str, noted: Checkpoint | None, line: bytes) -> Row:
     of_project, seq, mac, *_ = row = _decode(line)
     if of_project != project or (noted and seq == noted[0] and not str(mac).startswith(noted[1])):
         raise ValueError("not a row of this ledger")

@@ -11,10 +11,10 @@ from hashlib import sha256
 from itertools import chain
 from pathlib import Path
 
-from grantline.config.lock import replace_file
+from grantline.config.saving import replace_file
 from grantline.contract.times import timestamp
 
-Noted = tuple[int, str, bytes]
+Checkpoint = tuple[int, str, bytes]
 """A record's number, the start of its MAC, and the whole line."""
 
 INTERVAL_SECONDS = 1
@@ -55,7 +55,7 @@ class Checkpoints:
     def files(self) -> list[Path]:
         return sorted(self.folder.glob(f"{self._name}*.log"))
 
-    def lines(self) -> Iterator[Noted]:
+    def lines(self) -> Iterator[Checkpoint]:
         """Those written by now, however much later they are read. There may be one for each second of years."""
         return chain.from_iterable([_lines(path, path.stat().st_size) for path in self.files()])
 
@@ -74,7 +74,7 @@ class Checkpoints:
                 path.rename(f"{path}.before-restore-{int(time.time())}")
 
 
-def _lines(path: Path, size: int) -> Iterator[Noted]:
+def _lines(path: Path, size: int) -> Iterator[Checkpoint]:
     with path.open("rb") as file:
         for line in file:
             if (size := size - len(line)) < 0:

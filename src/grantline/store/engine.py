@@ -1,5 +1,6 @@
 """What the store asks of a database. All else is written once, in SQL that SQLite and PostgreSQL both accept."""
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
@@ -17,6 +18,11 @@ _ROWS_PER_INSERT = 64
 
 class StoreError(OSError):
     """The database failed. Unlike a refusal, it ends the whole transaction."""
+
+
+def now_micros() -> int:
+    """The time, as the tables keep it."""
+    return time.time_ns() // 1000
 
 
 def unavailable() -> CallError:

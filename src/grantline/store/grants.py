@@ -1,13 +1,13 @@
 """Each person's OAuth grant for a resource, sealed, with the claim by which one process at a time refreshes it."""
 
 import secrets
-import time
-from base64 import b64decode, b64encode
+from contextlib import suppress
 
 import msgspec
 from msgspec import Struct
 
 from grantline.store.database import Database, Transaction
+from grantline.store.engine import now_micros
 from grantline.store.keys import Keys
 
 _ONE = "WHERE project = ? AND name_hash = ?"
@@ -54,10 +54,8 @@ class Grants:
 
     async def get(self, user: str) -> Grant | None:
         if row := await self._database.row(f"SELECT sealed FROM grants {_ONE}", self._key(user)):
-            try:
-                return msgspec.json.decode(self._keys.unseal(b64decode(row[0]), self._binding(user)), type=Grant)
-            except ValueError:
-                pass
+            with suppress(ValueError):
+                return self._keys.unseal_value(row[0], self._binding(user), Grant)
         return None
 
     async def recent_stamp(self, user: str) -> str | None:
@@ -65,7 +63,7 @@ class Grants:
         return row[0] if row else None
 
     def put(self, transaction: Transaction, user: str, grant: Grant) -> None:
-        sealed = b64encode(self._keys.seal(msgspec.json.encode(grant), self._binding(user))).decode()
+        sealed = self._keys.seal_value(grant, self._binding(user))
         self.remove(transaction, user)
         transaction.execute("INSERT INTO grants VALUES (?, ?, ?, 0, ?)", (*self._key(user), grant.stamp, sealed))
 
@@ -80,7 +78,7 @@ class Grants:
         """Of all who race to refresh it, one may, until they `put`, `release`, or run out of time."""
 
         def claim(transaction: Transaction) -> bool:
-            now = time.time_ns() // 1000
+            now = now_micros()
             sql = f"UPDATE grants SET claimed_until = ? {_ONE} AND stamp = ? AND claimed_until < ? RETURNING 1"
             return transaction.row(sql, (now + int(seconds * 1e6), *self._key(user), grant.stamp, now)) is not None
 

@@ -12,11 +12,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import blake2b
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
 
-from grantline.config.lock import replace_file
+from grantline.config.saving import replace_file, sync_folder
 from grantline.config.settings import Reference
 from grantline.contract.errors import CallError
 from grantline.guards.credentials import Credentials
@@ -25,6 +25,7 @@ from grantline.store.engine import StoreError, Transaction
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
+T = TypeVar("T")
 Hasher = Callable[[bytes], bytes]
 
 STAMP_SQL = "(SELECT substr(ring, 1, 32) FROM keys WHERE project = ?)"
@@ -163,6 +164,14 @@ class Keys:
                 return plain
         raise ValueError("not sealed with this key")
 
+    def seal_value(self, value: object, binding: bytes) -> str:
+        """As text for a column."""
+        return b64encode(self.seal(msgspec.json.encode(value), binding)).decode()
+
+    def unseal_value(self, stored: str, binding: bytes, shape: type[T]) -> T:
+        """Raises ValueError, as `unseal` does."""
+        return msgspec.json.decode(self.unseal(b64decode(stored), binding), type=shape)
+
     def _newest_first(self) -> Iterator[Key]:
         yield from (key for _, key in reversed(self.ring.keys))
         with suppress(StoreError):  # another replica may have seen a rotation first
@@ -182,12 +191,3 @@ def create_key(path: Path) -> None:
 def add_key(path: Path) -> None:
     replace_file(path, f"{path.read_text().strip()}\n{secrets.token_hex(32)}\n", 0o600)
     sync_folder(path.parent)
-
-
-def sync_folder(folder: Path) -> None:
-    """A new file's name is durable only once its folder is."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -1,7 +1,6 @@
 """Leases as stored: found by their token's keyed hash, revoked with their descendants, and metered exactly."""
 
 import math
-import time
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any
@@ -12,10 +11,11 @@ from grantline.contract.errors import CallError
 from grantline.contract.times import timestamp
 from grantline.policy.leases import Lease, Link
 from grantline.store.database import Database, Transaction
+from grantline.store.engine import now_micros
 from grantline.store.keys import Keys
 
 _MILLION = 1_000_000
-_MOST = 2**63 - 1
+_MAX_BIGINT = 2**63 - 1
 
 
 @dataclass(slots=True)
@@ -25,6 +25,7 @@ class _Spent:
     bytes: int
     cost_millionths: int
     rate_clear_at: int
+    """When the allowance of `calls_per_minute` is full again."""
 
 
 class Leases:
@@ -57,26 +58,18 @@ class Leases:
         """False if that token already has a lease."""
         if lease.parent and self.is_revoked(transaction, lease.parent):
             raise CallError("unauthenticated", "The parent lease has been revoked.")
-        return (
-            transaction.row(
-                "INSERT INTO leases (project, id, token_hash, lineage, lease, expires_at) VALUES (?, ?, ?, ?, ?, ?) "
-                "ON CONFLICT (token_hash) DO NOTHING RETURNING id",
-                (
-                    self._project,
-                    lease.id,
-                    token and self._token_hash(token),
-                    "".join(f"/{link.lease}" for link in lease.chain),
-                    msgspec.json.encode(lease).decode(),
-                    int(lease.expires_at * _MILLION),
-                ),
-            )
-            is not None
+        sql = (
+            "INSERT INTO leases (project, id, token_hash, lineage, lease, expires_at) VALUES (?, ?, ?, ?, ?, ?) "
+            "ON CONFLICT (token_hash) DO NOTHING RETURNING id"
         )
+        token_hash, lineage = token and self._token_hash(token), "".join(f"/{link.lease}" for link in lease.chain)
+        stored, expires_at = msgspec.json.encode(lease).decode(), int(lease.expires_at * _MILLION)
+        return transaction.row(sql, (self._project, lease.id, token_hash, lineage, stored, expires_at)) is not None
 
     def end(self, transaction: Transaction, lease_id: str) -> None:
         """Takes a lease that has no token off the active list, when its process exits."""
         sql = "UPDATE leases SET expires_at = ? WHERE project = ? AND id = ?"
-        transaction.execute(sql, (_now(), self._project, lease_id))
+        transaction.execute(sql, (now_micros(), self._project, lease_id))
 
     def revoke(self, transaction: Transaction, lease_id: str) -> list[str]:
         """Gives the ids newly revoked: the lease and its descendants."""
@@ -88,14 +81,14 @@ class Leases:
             "RETURNING id"
         )
         transaction.after_commit.append(self._database.forget_recent_rows)
-        return [row[0] for row in transaction.rows(sql, (_now(), self._project, len(found[0]), found[0]))]
+        return [row[0] for row in transaction.rows(sql, (now_micros(), self._project, len(found[0]), found[0]))]
 
     def revoke_all(self, transaction: Transaction) -> int:
         sql = (
             "UPDATE leases SET revoked_at = ? WHERE project = ? AND revoked_at IS NULL AND expires_at > ? RETURNING id"
         )
         transaction.after_commit.append(self._database.forget_recent_rows)
-        return len(list(transaction.rows(sql, (_now(), self._project, _now()))))
+        return len(list(transaction.rows(sql, (now_micros(), self._project, now_micros()))))
 
     async def listed(self, *, ended_too: bool) -> list[dict[str, Any]]:
         sql = (
@@ -103,7 +96,7 @@ class Leases:
         )
         parameters: list[Any] = [self._project]
         if not ended_too:
-            sql, parameters = sql + " AND revoked_at IS NULL AND expires_at > ?", [self._project, _now()]
+            sql, parameters = sql + " AND revoked_at IS NULL AND expires_at > ?", [self._project, now_micros()]
 
         def oldest_first(transaction: Transaction) -> list[dict[str, Any]]:
             rows = sorted(transaction.rows(sql, parameters), key=lambda row: _decode(row[0]).issued_at)
@@ -162,7 +155,7 @@ class Leases:
                 raise CallError("budget_exhausted", f"The lease's budget in {what} ({limit}) is spent. Ask for more.")
         if terms.calls_per_minute is None or not calls:
             return spent.rate_clear_at
-        now = _now()
+        now = now_micros()
         spent.rate_clear_at = min(spent.rate_clear_at, now + 60 * _MILLION)  # later only if the clock was set back
         clear_at = max(spent.rate_clear_at, now) + 60 * _MILLION // terms.calls_per_minute
         if (wait := (clear_at - now) / _MILLION - 60) > 0:
@@ -178,12 +171,8 @@ def _save(transaction: Transaction, key: tuple[str, str], spent: _Spent) -> None
     transaction.execute(
         "UPDATE leases SET calls = ?, writes = ?, bytes = ?, cost_millionths = ?, rate_clear_at = ? "
         "WHERE project = ? AND id = ?",
-        (spent.calls, spent.writes, spent.bytes, min(spent.cost_millionths, _MOST), spent.rate_clear_at, *key),
+        (spent.calls, spent.writes, spent.bytes, min(spent.cost_millionths, _MAX_BIGINT), spent.rate_clear_at, *key),
     )
-
-
-def _now() -> int:
-    return time.time_ns() // 1000
 
 
 @lru_cache(maxsize=4096)
@@ -200,7 +189,7 @@ def _shown(stored: str, expires_at: int, revoked_at: int | None, *spent: int) ->
         "user": lease.subject.user,
         "label": lease.label,
         "parent": lease.parent,
-        "state": "revoked" if revoked_at else "active" if expires_at > _now() else "expired",
+        "state": "revoked" if revoked_at else "active" if expires_at > now_micros() else "expired",
         "issued_at": timestamp(lease.issued_at),
         "expires_at": timestamp(expires_at / _MILLION),
         "terms": msgspec.to_builtins(terms),

@@ -14,7 +14,7 @@ from msgspec import Struct
 from grantline.contract.record import Record, Search
 from grantline.store import chain
 from grantline.store.chain import REF_DIGITS, START, audit_ref, mac_of
-from grantline.store.checkpoints import Checkpoints, Noted
+from grantline.store.checkpoints import Checkpoint, Checkpoints
 from grantline.store.database import Database, Row, Transaction
 from grantline.store.keys import STAMP_SQL, Keys
 
@@ -83,15 +83,16 @@ class Ledger:
         self.checkpoints.flush()
         return await self._database.read(partial(self.check, self.checkpoints.lines()))
 
-    def check(self, checkpoints: Iterator[Noted], transaction: Transaction) -> Verification:
+    def check(self, checkpoints: Iterator[Checkpoint], transaction: Transaction) -> Verification:
         """The checkpoints must have been asked for before the snapshot was taken."""
         ring, archived = self._keys.stored(transaction), chain.archived(transaction, self._project)
         rows = transaction.stream("SELECT * FROM ledger WHERE project = ? ORDER BY seq", (self._project,))
         count, (last, _), problems = chain.check(rows, archived, self._project, ring)
-        begun, checkpointed = False, 0
+        has_first, checkpointed = False, 0
         while some := list(islice(checkpoints, _CHECKPOINTS_AT_ONCE)):
             numbers = [seq for seq, _, _ in some]
-            begun, checkpointed = begun or 0 in numbers, max(checkpointed, *numbers)
+            has_first = has_first or START[0] in numbers
+            checkpointed = max(checkpointed, *numbers)
             sql = f"SELECT seq, mac FROM ledger WHERE project = ? AND seq IN ({','.join('?' * len(some))})"
             macs: dict[int, str] = dict(transaction.rows(sql, (self._project, *numbers)))
             problems += [
@@ -100,7 +101,7 @@ class Ledger:
                 if str(macs.get(seq, noted))[:REF_DIGITS] != noted
             ]
             del problems[chain.MAX_PROBLEMS :]
-        if not begun:
+        if not has_first:
             folder = self.checkpoints.folder
             problems.insert(
                 0, f"The first checkpoint file is not in {folder}: it was removed, or is on another machine."

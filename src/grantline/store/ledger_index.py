@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct
 
-from grantline.store.database import Database, Transaction
+from grantline.store.database import Database, Row, Transaction
 from grantline.store.numbers import BLOCK, Numbers
 
 T = TypeVar("T")
@@ -109,15 +109,17 @@ class LedgerIndex:
                 while rows := await self._database.read(self._next_block):
                     await self._database.write(partial(self._keep, rows))
 
-    def _next_block(self, transaction: Transaction) -> list[tuple[Any, ...]]:
-        rows = []
-        for block in _progress(self._project, transaction)[2][:1]:
-            for term, bits in (_terms(self._project, block, transaction) | {_INDEXED: 1}).items():
-                shift = (bits & -bits).bit_length() - 1
-                rows.append((self._project, term, block, shift, f"{bits >> shift:x}"))
+    def _next_block(self, transaction: Transaction) -> list[Row]:
+        _, _, missing = _progress(self._project, transaction)
+        if not missing:
+            return []
+        block, rows = missing[0], []
+        for term, bits in (_terms(self._project, block, transaction) | {_INDEXED: 1}).items():
+            shift = (bits & -bits).bit_length() - 1  # the zeros below the lowest bit are not stored
+            rows.append((self._project, term, block, shift, f"{bits >> shift:x}"))
         return rows
 
-    def _keep(self, rows: Sequence[tuple[Any, ...]], transaction: Transaction) -> None:
+    def _keep(self, rows: Sequence[Row], transaction: Transaction) -> None:
         for row in rows:
             transaction.execute("INSERT INTO ledger_index VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", row)
 

@@ -28,9 +28,7 @@ class Numbers:
         return Numbers({block: both for block, bits in few.items() if (both := bits & many.get(block, 0))})
 
     def __or__(self, other: "Numbers") -> "Numbers":
-        return Numbers(
-            self.blocks | {block: bits | self.blocks.get(block, 0) for block, bits in other.blocks.items()},
-        )
+        return Numbers(self.blocks | {block: bits | self.blocks.get(block, 0) for block, bits in other.blocks.items()})
 
     def __sub__(self, other: "Numbers") -> "Numbers":
         return Numbers({block: bits & ~other.blocks.get(block, 0) for block, bits in self.blocks.items()})

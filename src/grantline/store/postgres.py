@@ -48,7 +48,7 @@ class _Transaction(Transaction):
 
 class Postgres(Engine):
     def __init__(self, url: str, password: Callable[[], str | None], project: str) -> None:
-        self._url, self._password, self._turn = url, password, (_lock_number(f"project {project}"),)
+        self._url, self._password, self._project_lock = url, password, _lock_number(f"project {project}")
         self._idle_writers: list[Wire] = []
         self._idle_readers: list[Wire] = []
         self._closed = False
@@ -66,7 +66,7 @@ class Postgres(Engine):
             transaction = _Transaction(wire)
             # Each statement then sees all that the lock's last holder wrote.
             transaction.execute("BEGIN ISOLATION LEVEL READ COMMITTED")
-            transaction.execute(_LOCK, self._turn)
+            transaction.execute(_LOCK, (self._project_lock,))
             if patient:
                 transaction.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
             yield transaction

@@ -18,7 +18,7 @@ from grantline.store.engine import Row, StoreError
 
 _MAX_PREPARED = 400
 _MAX_UNANSWERED = 200
-_PLACE = re.compile(r"'[^']*'|\?")
+_TEXT_OR_PARAMETER = re.compile(r"'[^']*'|\?")
 _DEFAULTS = {
     "application_name": "grantline",
     "connect_timeout": 3,
@@ -134,7 +134,7 @@ class Wire:
 
 def _numbered(sql: str) -> bytes:
     numbers = itertools.count(1)
-    return _PLACE.sub(lambda found: f"${next(numbers)}" if found[0] == "?" else found[0], sql).encode()
+    return _TEXT_OR_PARAMETER.sub(lambda found: f"${next(numbers)}" if found[0] == "?" else found[0], sql).encode()
 
 
 def _first_line(error: Exception) -> str:

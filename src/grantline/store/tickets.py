@@ -3,13 +3,12 @@
 Each is sealed, so whoever can write the database still cannot make one.
 """
 
-import time
-from base64 import b64decode, b64encode
 from typing import Any, TypeVar
 
 import msgspec
 
 from grantline.store.database import Database, Row, Transaction
+from grantline.store.engine import now_micros
 from grantline.store.keys import Keys
 
 T = TypeVar("T")
@@ -21,12 +20,12 @@ class Tickets:
         self._hash = keys.hasher("ticket", 32)
 
     async def put(self, kind: str, name: str, value: Any, seconds: float) -> None:
-        key, expires_at = self._key(kind, name), _now() + int(seconds * 1e6)
-        sealed = b64encode(self._keys.seal(msgspec.json.encode(value), f"{key} {expires_at}".encode())).decode()
+        key, expires_at = self._key(kind, name), now_micros() + int(seconds * 1e6)
+        sealed = self._keys.seal_value(value, f"{key} {expires_at}".encode())
 
         def put(transaction: Transaction) -> None:
             sql = "DELETE FROM tickets WHERE project = ? AND (name_hash = ? OR expires_at <= ?)"
-            transaction.execute(sql, (self._project, key, _now()))
+            transaction.execute(sql, (self._project, key, now_micros()))
             transaction.execute("INSERT INTO tickets VALUES (?, ?, ?, ?)", (self._project, key, expires_at, sealed))
 
         await self._database.write(put)
@@ -47,13 +46,12 @@ class Tickets:
         return self._hash(msgspec.json.encode([self._project, kind, name])).hex()
 
     def _opened(self, row: Row | None, shape: type[T]) -> T | None:
-        if row is None or row[1] <= _now():
+        if row is None:
+            return None
+        key, expires_at, sealed = row
+        if expires_at <= now_micros():
             return None
         try:
-            return msgspec.json.decode(self._keys.unseal(b64decode(row[2]), f"{row[0]} {row[1]}".encode()), type=shape)
-        except (ValueError, msgspec.DecodeError):
+            return self._keys.unseal_value(sealed, f"{key} {expires_at}".encode(), shape)
+        except ValueError:
             return None
-
-
-def _now() -> int:
-    return time.time_ns() // 1000

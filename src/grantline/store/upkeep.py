@@ -22,7 +22,7 @@ class Recovery(Struct):
 
 async def rotate(store: Store, project: str, by: str) -> int:
     """Switches to the last of the operator's keys. Gives the number of the first record that it will link."""
-    new, first = store.keys.held()[-1], list[int]()
+    new, first = store.keys.held()[-1], 0
 
     def switch(transaction: Transaction) -> None:
         ring = store.keys.stored(transaction)
@@ -32,13 +32,14 @@ async def rotate(store: Store, project: str, by: str) -> int:
         store.ledger.append(transaction, Record(kind="event", status="key_rotated", user=by))
 
         def save() -> None:  # last, since the other jobs of this commit link with the old key
-            first.append(store.ledger.last_number(transaction) + 1)
-            ring.then(new, first[0]).save(transaction, project)
+            nonlocal first
+            first = store.ledger.last_number(transaction) + 1
+            ring.then(new, first).save(transaction, project)
 
         transaction.before_commit.append(save)
 
     await store.database.write(switch)
-    return first[0]
+    return first
 
 
 async def recover(store: Store, project: str, by: str, *, keep_leases: bool) -> Recovery:

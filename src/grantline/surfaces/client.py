@@ -91,11 +91,8 @@ class Client(Toolkit):
                 reply = await self._http.request(
                     method, self._url + path, headers=headers, body=body, max_bytes=_MAX_REPLY_BYTES
                 )
-            if (
-                reply.status >= 400
-                and shape is not Result
-                and (error := msgspec.json.decode(reply.body, type=Result).error)
-            ):
+            is_refusal = reply.status >= 400 and shape is not Result
+            if is_refusal and (error := msgspec.json.decode(reply.body, type=Result).error):
                 raise CallError(error.code, error.message)
             return msgspec.json.decode(reply.body, type=shape)
         except TimeoutError:

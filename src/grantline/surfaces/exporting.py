@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from grantline.config.lock import replace_file
+from grantline.config.saving import replace_file
 from grantline.contract.errors import CallError, ConfigError
 from grantline.contract.record import Search
 from grantline.store.ledger import Ledger
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 async def export(ledger: Ledger, search: Search, send: Send, bookmark: Path | None, *, follow: bool) -> None:
     """The bookmark moves only after `send` has returned, so nothing is lost and at most one batch is repeated."""
     if bookmark:
-        search.after = await _place(ledger, bookmark)
+        search.after = await _read_bookmark(ledger, bookmark)
     pause = _POLL_SECONDS
     while True:
         try:
@@ -49,18 +49,18 @@ async def _catch_up(ledger: Ledger, search: Search, send: Send, bookmark: Path |
             await send(batch := records[start : start + _BATCH])
             search.after = batch[-1]["seq"]
             if bookmark:
-                _mark(bookmark, batch[-1]["audit_ref"])
+                _write_bookmark(bookmark, batch[-1]["audit_ref"])
     search.after = max(head, search.after or 0)  # what did not match need not be read again
 
 
-async def _place(ledger: Ledger, bookmark: Path) -> int:
+async def _read_bookmark(ledger: Ledger, bookmark: Path) -> int:
     """The number of the last record sent."""
     try:
         ref = bookmark.read_text("utf-8-sig", "replace").strip() if bookmark.exists() else ""
     except OSError as error:
         raise ConfigError(f"Cannot read {bookmark}: {error.strerror}.") from None
     if not ref:
-        _mark(bookmark, "")  # fails before anything is sent
+        _write_bookmark(bookmark, "")  # fails before anything is sent
         return 0
     if found := await ledger.search(Search(audit_ref=ref), 1):
         return int(found[0]["seq"])
@@ -73,7 +73,7 @@ async def _place(ledger: Ledger, bookmark: Path) -> int:
     )
 
 
-def _mark(bookmark: Path, ref: str) -> None:
+def _write_bookmark(bookmark: Path, ref: str) -> None:
     try:
         replace_file(bookmark, f"{ref}\n")
     except OSError as error:

@@ -73,7 +73,8 @@ class OpenSearch(Lines):
             refused = [(record, each) for record, each in zip(records, outcomes, strict=True) if _is_refusal(each)]
         except (ValueError, LookupError, TypeError):
             raise CallError("source_rejected", "--to did not answer as OpenSearch does. Give an index's URL.") from None
-        for record, outcome in refused:
+        if refused:
+            record, outcome = refused[0]
             cause = str(outcome.get("error", {}).get("type"))[:80]
             raise CallError("source_rejected", f"OpenSearch refused record {record['seq']}: {cause}. Check the index.")
         self._prepared = True

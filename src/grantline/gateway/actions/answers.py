@@ -49,9 +49,9 @@ def answer(action: Action, stored: Result | None, link: str | None, *, replayed:
     elif action.state == "succeeded":
         result.status, result.error = "ok", None
     else:
-        code = (
-            action.error.code if action.error and action.state in ("failed", "approved") else _ERRORS[action.state][0]
-        )
+        code, _ = _ERRORS[action.state]
+        if action.error and action.state in ("failed", "approved"):  # the source's own failure
+            code = action.error.code
         result.error = Error(code, words(action, link))
     if replayed and action.state in ("succeeded", "failed"):
         result.notes = [*result.notes, f"Nothing new was done: this is the outcome of an earlier call. {_AGAIN}"]

@@ -32,6 +32,7 @@ MAX_WAITING = 500
 ID_PREFIX = "act_"
 
 Claim = tuple[Action, Literal["made", "begun", "joined"]]
+"""A call made a new action, began one that was approved earlier, or only joined its twin."""
 
 _canonical = msgspec.json.Encoder(order="sorted").encode
 
@@ -88,10 +89,9 @@ class Desk:
         if len(msgspec.json.encode(shown)) > call.max_bytes // 2:
             shown, message = None, f"{message} Its result is too large to show here; its `idempotency_key` replays it."
         fields = {"state": action.state, "capability": action.capability, "message": message, "result": shown}
+        item = answers.action_item(action, "action", f"{action.capability}: {action.state}", fields)
         assert result.action
-        return Found(
-            [answers.action_item(action, "action", f"{action.capability}: {action.state}", fields)]
-        ), result.action
+        return Found([item]), result.action
 
     def _new_action(self, call: Granted, request: Request, record: Record) -> Action:
         target, user, now = call.route.target, call.caller.principal.user, time.time()

@@ -22,6 +22,7 @@ from grantline.store.actions import WAITING, Action
 
 _WEBHOOK_SECONDS = 5
 _RETRY_AFTER = (0.25, 1, None)
+"""Seconds, for each try. The last has none after it."""
 MAX_DETAIL = 3000
 _OUTCOMES = {
     "approved": "Approved, but not sent yet",
@@ -42,9 +43,8 @@ def what_will_happen(request: Request) -> str:
     shown: dict[str, object] = {"arguments": request.arguments}
     if preview := request.preview:
         shown = {"summary": preview.summary, "before": preview.before, "after": preview.after} | shown
-    text = msgspec.json.format(
-        msgspec.json.encode({key: value for key, value in shown.items() if value is not None})
-    ).decode()
+    given = {key: value for key, value in shown.items() if value is not None}
+    text = msgspec.json.format(msgspec.json.encode(given)).decode()
     return text if len(text) <= MAX_DETAIL else ""
 
 
@@ -58,7 +58,7 @@ def is_answered(action: Action) -> bool:
     return was_held and (action.state in _OUTCOMES or (action.state in WAITING and bool(action.approvers)))
 
 
-def _outcome(action: Action, user: str) -> str | None:
+def _news(action: Action, user: str) -> str | None:
     if action.state in WAITING:
         return "You have approved; it needs another person" if user in (a.user for a in action.approvers) else None
     return _OUTCOMES.get(action.state)
@@ -71,13 +71,13 @@ async def announce(assembly: Assembly, action: Action, request: Request, link: s
     sendings = [_post(assembly, webhook, action, link)] if webhook and is_new else []
     for chat in (assembly.resources[name] for name in project.approvals.notify):
         for user, account in chat.connector.people(chat.settings).items():
-            person, said = principal_of(project, Subject(user)), _outcome(action, user)
-            if person and may_approve(person, action.user, action.quorums) and (is_new or said):
-                notice = Notice(action_id=action.id, title=headline(action), detail=detail, link=link, outcome=said)
+            person, news = principal_of(project, Subject(user)), _news(action, user)
+            if person and may_approve(person, action.user, action.quorums) and (is_new or news):
+                notice = Notice(action_id=action.id, title=headline(action), detail=detail, link=link, outcome=news)
                 sendings.append(_message(chat, account, notice))
-    for outcome in await asyncio.gather(*sendings, return_exceptions=True):
-        if outcome is not None:
-            cause = outcome.message if isinstance(outcome, CallError) else type(outcome).__name__
+    for failure in await asyncio.gather(*sendings, return_exceptions=True):
+        if failure is not None:
+            cause = failure.message if isinstance(failure, CallError) else type(failure).__name__
             log.warning("An approver was not told of %s: %s", action.id, assembly.redactors.current().text(cause))
 
 
@@ -94,14 +94,12 @@ async def _post(assembly: Assembly, webhook: Webhook, action: Action, link: str 
     facts |= {key: getattr(action, key) for key in ("state", "capability", "resource", "user")}
     data = facts | {"needs": list(map(str, action.quorums)), "expires_at": timestamp(action.due_at or 0)}
     body = msgspec.json.encode({"type": "action.waiting", "timestamp": timestamp(action.created_at), "data": data})
-    now = datetime.now(UTC)
+    now, signer = datetime.now(UTC), standard_webhook(assembly.redactors.credentials.read(webhook.secret))
     headers = {
         "content-type": "application/json",
         "webhook-id": action.id,  # the same in each try, so that the receiver can drop repeats
         "webhook-timestamp": str(int(now.timestamp())),
-        "webhook-signature": standard_webhook(assembly.redactors.credentials.read(webhook.secret)).sign(
-            action.id, now, body
-        ),
+        "webhook-signature": signer.sign(action.id, now, body),
     }
     async with asyncio.timeout(_WEBHOOK_SECONDS), Http([webhook.url]) as http:
         for pause in _RETRY_AFTER:

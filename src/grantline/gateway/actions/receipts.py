@@ -25,7 +25,7 @@ def receipt(call: Granted, action: Action, found: Found) -> Found:
     for item in (without(each, call.decision.hidden_fields) for each in found.items[:1]):
         inner = item.fields.get("structuredContent") if capability.definition else item.fields
         known = {} if capability.definition else {part: getattr(item, part) for part in _ITEM_PARTS}
-        known |= {**(inner if isinstance(inner, dict) else {})}
+        known |= inner if isinstance(inner, dict) else {}
         fields = {name: known[name] for name in (*capability.receipt, *reveal) if name in known}
         if _WHOLE in reveal:
             fields[_WHOLE] = item.fields if capability.definition else known
@@ -49,8 +49,9 @@ def _revealable(capability: Capability) -> Iterable[str] | None:
     """None for an outside tool that does not say what it returns."""
     if capability.definition is not None:
         schema = capability.definition.get("outputSchema")
-        is_closed = isinstance(schema, dict) and not schema.get("additionalProperties")
-        return schema.get("properties") or None if schema and is_closed else None
+        if not isinstance(schema, dict) or schema.get("additionalProperties"):
+            return None
+        return schema.get("properties") or None
     if capability.schema is not None and not capability.field_names:
         return None
     return (*_ITEM_PARTS, *capability.field_names, *(capability.receipt or ()))

@@ -16,7 +16,7 @@ from grantline.gateway import dispatch
 from grantline.gateway.access import Views
 from grantline.gateway.actions.desk import outdated
 from grantline.gateway.actions.notices import is_answered
-from grantline.gateway.actions.runner import GRACE_SECONDS, Runner
+from grantline.gateway.actions.runner import Runner, seconds_to_run
 from grantline.gateway.actions.stored import Outcome, Request
 from grantline.gateway.admission import Admission
 from grantline.gateway.resources import Redactors
@@ -27,6 +27,7 @@ from grantline.store.database import Transaction
 from grantline.store.state import Store
 
 _MAX_REASON = 500
+_SHOWN = ("id", "state", "capability", "resource", "user", "lease", "reason")
 
 
 class Review:
@@ -63,10 +64,7 @@ class Review:
         times = {"created_at": action.created_at, "ended_at": action.ended_at}
         times["expires_at"] = action.due_at if action.state in NOT_YET_RUN else None
         return {
-            **{
-                key: getattr(action, key)
-                for key in ("id", "state", "capability", "resource", "user", "lease", "reason")
-            },
+            **{key: getattr(action, key) for key in _SHOWN},
             **{key: getattr(record, key) for key in ("risk", "environment", "session_id", "workflow_run", "rule")},
             **{key: timestamp(at) if at else None for key, at in times.items()},
             "needs": [str(quorum) for quorum in action.quorums],
@@ -114,7 +112,7 @@ class Review:
     async def settle(self, action_id: str, person: Principal, outcome: Literal["succeeded", "failed"]) -> Action:
         """A person has looked at the source, and says what happened."""
         async with self._announcing(await self._runner.awaited(await self._managed(action_id, person))):
-            return await self._change(action_id, ("outcome_unknown",), outcome, person, None)
+            return await self._change(action_id, ("outcome_unknown",), outcome, person)
 
     async def undo(self, action_id: str, person: Principal) -> Action:
         action = await self._managed(action_id, person)
@@ -189,9 +187,7 @@ class Review:
         resource, undo = granted.route.resource, granted.route.offer.undo
         if undo is None:
             raise CallError("denied", "This capability no longer declares a way to undo it.")
-        await self._change(
-            action_id, ("succeeded",), "undoing", person, None, resource.settings.timeout + GRACE_SECONDS
-        )
+        await self._change(action_id, ("succeeded",), "undoing", person, within=seconds_to_run(granted))
         call = dispatch.new_call(resource, granted.caller, granted.invocation, 0)
         try:
             await dispatch.run(
@@ -199,9 +195,9 @@ class Review:
             )
         except CallError as error:
             with suppress(CallError):
-                await self._change(action_id, ("undoing",), "succeeded", person, None)
+                await self._change(action_id, ("undoing",), "succeeded", person)
             raise CallError(error.code, resource.redactor().text(error.message)) from None
-        return await self._change(action_id, ("undoing",), "undone", person, None)
+        return await self._change(action_id, ("undoing",), "undone", person)
 
     async def _change(
         self,
@@ -209,7 +205,7 @@ class Review:
         expected: tuple[State, ...],
         state: State,
         person: Principal | None,
-        error: Error | None,
+        error: Error | None = None,
         within: float | None = None,
     ) -> Action:
         move = partial(self._actions.move, state=state, by=person.user if person else None, within=within)

@@ -5,6 +5,7 @@ import os
 import socket
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 import msgspec
 from msgspec.structs import replace
@@ -23,7 +24,7 @@ from grantline.store.actions import Action, State
 from grantline.store.database import Transaction
 from grantline.store.state import Store
 
-GRACE_SECONDS = 2
+_GRACE_SECONDS = 2
 """After the deadline, for the outcome to be recorded, before others call it unknown."""
 _POLL_SECONDS = 0.02
 _NEVER_SENT = ("busy", "source_unavailable", "definition_changed", "timeout")
@@ -36,6 +37,7 @@ class Runner:
     ) -> None:
         self._store, self._actions, self._shaper = store, store.actions, shaper
         self.apart = errands.start
+        """Runs work to its end, even if its caller leaves."""
         self.announce = announce
         """Tells an action's approvers how it stands."""
         self._bind = store.keys.hasher("binding")
@@ -90,12 +92,12 @@ class Runner:
         while action.state == "running":
             if _is_dead(action.runner):
                 with suppress(CallError):
-                    await self._store.database.write(lambda tx: self._abandon(tx, action.id))  # noqa: B023
+                    await self._store.database.write(partial(self._abandon, action.id))
             await asyncio.sleep(_POLL_SECONDS)
             action = await self._actions.get(action.id) or action
         return action
 
-    def _abandon(self, transaction: Transaction, action_id: str) -> None:
+    def _abandon(self, action_id: str, transaction: Transaction) -> None:
         if (action := self._actions.load(transaction, action_id)) and action.state == "running":
             self._actions.move(transaction, action, "outcome_unknown")
 
@@ -110,7 +112,9 @@ class Runner:
     async def _failed(self, action: Action, granted: Granted, error: CallError, use_within: float) -> Action:
         unknown = error.uncertain or error.code == "outcome_unknown"
         unsent = not unknown and error.code in _NEVER_SENT
-        state: State = "outcome_unknown" if unknown else "approved" if unsent and action.approvers else "failed"
+        state: State = "outcome_unknown" if unknown else "failed"
+        if unsent and action.approvers:
+            state = "approved"  # the approval is not spent, so a repeat sends it
         message = granted.route.resource.redactor().text(error.message) + ("" if unknown else " Nothing was done.")
 
         def finish(transaction: Transaction) -> Action:
@@ -128,7 +132,7 @@ class Runner:
 
 def seconds_to_run(call: Granted) -> float:
     """After these, a running action's outcome is unknown."""
-    return call.route.target.settings.longest_call + GRACE_SECONDS
+    return call.route.target.settings.longest_call + _GRACE_SECONDS
 
 
 def this_process() -> str:

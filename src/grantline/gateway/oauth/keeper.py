@@ -75,7 +75,7 @@ class Keeper:
         if holder not in self._renewals:
             # A task of its own: concurrent calls share it, and a caller who leaves cannot lose a new refresh token.
             renewal = self._renewals[holder] = asyncio.create_task(self._renew(holder))
-            renewal.add_done_callback(lambda done: done.cancelled() or done.exception())
+            renewal.add_done_callback(lambda done: done.cancelled() or done.exception())  # all callers may have left
         return await asyncio.shield(self._renewals[holder])
 
     def _turned_down(self, call: Call, token: str) -> bool:

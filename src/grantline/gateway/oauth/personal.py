@@ -59,11 +59,11 @@ class PersonalTokens(Keeper):
         return None if await self.signed_in_at(user) else self._signed_out(user, "is not").message
 
     def _how_to_sign_in(self, user: str) -> str:
-        command = f"`grantline login {self.name}{'' if user == OWNER.user else ' --user NAME'}`"
-        page = (url := self._public_url()) and f"{url}/console/accounts"
+        in_console = [f"open {url}/console/accounts"] if (url := self._public_url()) else []
         if user == OWNER.user:
-            return f"A person must run {command}{f', or open {page}' if page else ''}."
-        return f"That person must {f'open {page}, or ' if page else ''}have the operator run {command}."
+            return f"A person must {', or '.join([f'run `grantline login {self.name}`', *in_console])}."
+        by_operator = f"have the operator run `grantline login {self.name} --user NAME`"
+        return f"That person must {', or '.join([*in_console, by_operator])}."
 
     def _holder(self, call: Call) -> str:
         return call.principal.user

@@ -3,8 +3,9 @@
 import asyncio
 import re
 import time
-from base64 import b64encode
+from base64 import b64encode, urlsafe_b64encode
 from contextlib import suppress
+from hashlib import sha256
 from typing import Annotated, Literal, TypeVar
 from urllib.parse import quote_plus, urlencode, urlsplit
 
@@ -80,7 +81,9 @@ class AuthServer:
         if indicator is None and resource.settings.kind == "mcp":  # the protocol requires it
             indicator = self.url
         self.target = _given(resource=indicator, audience=self.settings.audience)
+        """The parameters that say what a token is for."""
         self.wanted = self.target | _given(scope=" ".join(self.settings.scopes))
+        """The same with the scopes, for a new grant."""
 
     async def metadata(self) -> Metadata:
         issuer = self.settings.issuer
@@ -188,8 +191,7 @@ class AuthServer:
         client, headers = registered or await self._configured(), {"Content-Type": "application/x-www-form-urlencoded"}
         proof = _given(client_id=client.client_id, client_secret=client.client_secret)
         if client.client_secret and client.token_endpoint_auth_method == "client_secret_basic":
-            pair = ":".join(map(quote_plus, proof.values()))
-            proof, headers["Authorization"] = {}, f"Basic {b64encode(pair.encode()).decode()}"
+            proof, headers["Authorization"] = {}, basic_authorization(client.client_id, client.client_secret)
         return await self._request("POST", url, headers, urlencode(form | proof, errors="replace").encode())
 
     async def _configured(self) -> Client:
@@ -221,6 +223,16 @@ class AuthServer:
             reason = error.message.replace("the resource's `url`", "`issuer` or `token_url`")
             raise self.failure(f"failed: {reason}") from None
         return reply.status, reply.body
+
+
+def basic_authorization(client_id: str, secret: str) -> str:
+    """Unlike HTTP's own, OAuth's has each part encoded as in a form."""
+    return "Basic " + b64encode(f"{quote_plus(client_id)}:{quote_plus(secret)}".encode()).decode()
+
+
+def pkce_challenge(verifier: str) -> dict[str, str]:
+    challenge = urlsafe_b64encode(sha256(verifier.encode()).digest()).decode().rstrip("=")
+    return {"code_challenge": challenge, "code_challenge_method": "S256"}
 
 
 def shown_code(code: str) -> str:

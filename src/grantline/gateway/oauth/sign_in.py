@@ -1,16 +1,14 @@
 """The authorisation code flow with PKCE, for whichever surface receives the browser."""
 
 import secrets
-from base64 import urlsafe_b64encode
 from collections.abc import Mapping
-from hashlib import sha256
 
 from msgspec import Struct, field
 from yarl import URL
 
 from grantline.contract.errors import CallError, did_you_mean
 from grantline.gateway.oauth.personal import PersonalTokens
-from grantline.gateway.oauth.server import DeadGrant, shown_code
+from grantline.gateway.oauth.server import DeadGrant, pkce_challenge, shown_code
 from grantline.gateway.resources import Resource
 from grantline.store.grants import Client
 
@@ -52,8 +50,7 @@ class Attempt(Struct):
             "client_id": client_id,
             "redirect_uri": self.return_to,
             "state": self.state,
-            "code_challenge": urlsafe_b64encode(sha256(self.verifier.encode()).digest()).decode().rstrip("="),
-            "code_challenge_method": "S256",
+            **pkce_challenge(self.verifier),
             **server.wanted,
         }
         page = URL(await server.endpoint("authorization_endpoint"))

@@ -45,9 +45,8 @@ def _ranked(view: View, query: str) -> list[Tool]:
 
 def _served_by(view: View, tool: Tool) -> str:
     settings = {name: route.resource.settings for name, (route, _) in view.open_routes(tool).items()}
-    return " ".join(
-        {words: None for name, each in settings.items() for words in (name, each.kind, each.description) if words}
-    )
+    phrases = (phrase for name, each in settings.items() for phrase in (name, each.kind, each.description) if phrase)
+    return " ".join(dict.fromkeys(phrases))
 
 
 def _encoder() -> meaning.Encoder | None:

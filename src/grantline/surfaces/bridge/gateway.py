@@ -32,7 +32,7 @@ _HEADERS = {
     "mcp-protocol-version": "2025-11-25",
 }
 _AUDIT_REF = re.compile(r"[\w.:-]{1,128}", re.ASCII)
-_UNREADABLE = (ValueError, msgspec.DecodeError, RecursionError)
+_UNREADABLE = (ValueError, RecursionError)
 _NOT_GRANTLINE = "The reply is not a Grantline gateway's. Check `endpoint`, and any proxy before it."
 _MENDS: dict[Code, str] = {
     "unauthenticated": "Put a current token in the `credentialFile`.",
@@ -64,7 +64,7 @@ class Explained(CallError):
     audit_ref: str | None = None
 
 
-class Gateway:
+class RemoteGateway:
     def __init__(self, link: Link) -> None:
         self._link = link
 

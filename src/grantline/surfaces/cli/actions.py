@@ -8,9 +8,8 @@ import click
 
 from grantline.contract.errors import CallError
 from grantline.contract.invocation import OWNER
-from grantline.surfaces.cli.audit import moment
-from grantline.surfaces.cli.output import as_json, print_json, print_table, say
-from grantline.surfaces.cli.shared import locating, require_operator, wants_json, with_service
+from grantline.surfaces.cli.output import as_json, print_json, say
+from grantline.surfaces.cli.shared import locating, require_operator, tell_each, time_option, wants_json, with_service
 
 if TYPE_CHECKING:
     from grantline.gateway.actions.review import Review
@@ -32,28 +31,19 @@ def actions() -> None:
 @locating
 def list_actions(only_open: bool, limit: int) -> None:
     """List actions: the open ones, then the newest of the rest."""
-    from typing import get_args
-
-    from grantline.store.actions import OPEN, State
+    from grantline.store.actions import ENDED, OPEN
 
     async def listed(service: "Service") -> list[dict[str, Any]]:
         found = await service.store.actions.listed(OPEN, limit + 1)
         if not only_open:
-            found += await service.store.actions.listed(
-                [each for each in get_args(State) if each not in OPEN], limit + 1
-            )
+            found += await service.store.actions.listed(ENDED, limit + 1)
         if len(found) > limit:
             say(f"These are the first {limit}. Raise --limit for the rest.", err=True)
         return [service.review.summary(action) for action in found[:limit]]
 
     require_operator()
-    found = with_service(listed)
-    if wants_json():
-        print_json(found)
-        return
     columns = ("id", "state", "capability", "resource", "user", "created_at")
-    rows = ([each[column] for column in columns] for each in found)
-    print_table([column.upper() for column in columns], rows, empty="There are no actions.")
+    tell_each(with_service(listed), columns, empty="There are no actions.")
 
 
 @actions.command()
@@ -82,7 +72,7 @@ def approve(action_id: str) -> None:
         return await review.approve(action_id, OWNER)
 
     details = _reviewed(asked)
-    _tell(details)
+    _tell_state(details)
     sys.exit(0 if details["state"] in ("succeeded", "approved") else 1)
 
 
@@ -92,7 +82,7 @@ def approve(action_id: str) -> None:
 @locating
 def reject(action_id: str, reason: str | None) -> None:
     """Refuse a waiting action."""
-    _tell(_reviewed(lambda review: review.reject(action_id, OWNER, reason)))
+    _tell_state(_reviewed(lambda review: review.reject(action_id, OWNER, reason)))
 
 
 @actions.command()
@@ -100,7 +90,7 @@ def reject(action_id: str, reason: str | None) -> None:
 @locating
 def undo(action_id: str) -> None:
     """Remove what a reversible write made, if it is unchanged."""
-    _tell(_reviewed(lambda review: review.undo(action_id, OWNER)))
+    _tell_state(_reviewed(lambda review: review.undo(action_id, OWNER)))
 
 
 @actions.command()
@@ -109,11 +99,11 @@ def undo(action_id: str) -> None:
 @locating
 def settle(action_id: str, outcome: Literal["succeeded", "failed"]) -> None:
     """Say what came of an action whose outcome is unknown, once you have looked at the source."""
-    _tell(_reviewed(lambda review: review.settle(action_id, OWNER, outcome)))
+    _tell_state(_reviewed(lambda review: review.settle(action_id, OWNER, outcome)))
 
 
 @click.command()
-@click.option("--since", callback=moment, help="15m, 2d, or an ISO time.")
+@time_option("--since")
 @locating
 def aliases(since: float | None) -> None:
     """Report how often each alias was called, and how often its old tool and new capability agreed."""
@@ -121,11 +111,7 @@ def aliases(since: float | None) -> None:
 
     require_operator()
     found = with_service(lambda service: report(service.store.ledger, service.config.settings.aliases, since))
-    if wants_json():
-        print_json(found)
-    else:
-        heads = [key.upper() for key in next(iter(found), ())]
-        print_table(heads, (list(each.values()) for each in found), empty="There are no aliases.")
+    tell_each(found, list(found[0]) if found else (), empty="There are no aliases.")
 
 
 def _reviewed(work: "Callable[[Review], Awaitable[Action]]") -> dict[str, Any]:
@@ -143,7 +129,7 @@ def _show(details: dict[str, Any], *, err: bool = False) -> None:
             say(f"{key:13}" + text.replace("\n", "\n" + " " * 13), bold=key in ("capability", "arguments"), err=err)
 
 
-def _tell(details: dict[str, Any]) -> None:
+def _tell_state(details: dict[str, Any]) -> None:
     if wants_json():
         print_json(details)
         return

@@ -2,9 +2,7 @@
 
 import signal
 import sys
-import time
-from contextlib import suppress
-from datetime import datetime
+from contextlib import nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,9 +10,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from grantline.contract.record import Search
-from grantline.contract.times import Duration
 from grantline.surfaces.cli.output import as_json, cell, print_json, print_line, print_table, progress, say
-from grantline.surfaces.cli.shared import F, locating, require_operator, wants_json, with_service
+from grantline.surfaces.cli.shared import F, locating, require_operator, time_option, wants_json, with_service
 
 if TYPE_CHECKING:
     from grantline.gateway.service import Service
@@ -23,22 +20,11 @@ _HEADS = ("AT", "KIND", "USER", "WHAT", "RESOURCE", "OUTCOME", "AUDIT_REF")
 _FOLLOW_SECONDS = 0.25
 
 
-def moment(context: click.Context, parameter: click.Parameter, value: str | None) -> float | None:
-    if value is None:
-        return None
-    with suppress(ValueError):
-        return datetime.fromisoformat(value).timestamp()
-    with suppress(ValueError):
-        return time.time() - Duration.parse(value)
-    raise click.BadParameter("write a time ago, such as 15m or 2d, or an ISO time, such as 2027-01-02T09:30Z.")
-
-
 def _filters(command: F) -> F:
+    fields = Search.__struct_fields__
     for name in ("until", "since"):
-        command = click.option(f"--{name}", callback=moment, help="15m, 2d, or an ISO time (local if no zone).")(
-            command
-        )
-    for name in reversed(Search.__struct_fields__[: Search.__struct_fields__.index("since")]):
+        command = time_option(f"--{name}")(command)
+    for name in reversed(fields[: fields.index("since")]):
         command = click.option(f"--{name.replace('_', '-')}", help=f"Only records with this {name}.")(command)
     return locating(command)
 
@@ -151,7 +137,7 @@ def export(
 
     if follow:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(*([KeyboardInterrupt] if follow else [])):
+    with suppress(KeyboardInterrupt) if follow else nullcontext():
         with_service(write)
 
 

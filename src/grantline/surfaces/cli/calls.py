@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from grantline.contract.invocation import Invocation
+from grantline.contract.invocation import OWNER, Invocation
 from grantline.contract.result import Result
 from grantline.surfaces.cli.output import print_json, print_table, progress, say
 from grantline.surfaces.cli.shared import is_operator, locating, require_operator, wants_json, with_service
@@ -99,7 +99,7 @@ async def _view(service: "Service", user: str | None) -> "View":
     if user is not None:
         require_operator()
     if is_operator():
-        return service.views(Standing(service.admission.principal(user or "owner"), (), "tool"))
+        return service.views(Standing(service.admission.principal(user or OWNER.user), (), "tool"))
     return await service.view(service.admission.local("cli"), "cli")
 
 

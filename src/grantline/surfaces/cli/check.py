@@ -63,7 +63,9 @@ async def _checked(service: "Service", against: Path | None) -> tuple[list["Outc
 
     def add(found: list["Outcome"]) -> None:
         outcomes.extend(found)
-        for outcome in found if not wants_json() else ():
+        if wants_json():
+            return
+        for outcome in found:
             say(f"{outcome.level:9}", fg=_COLOURS[outcome.level], nl=False)
             subject = outcome.subject.removeprefix("resources.")
             message = outcome.message.replace("\n", "\n" + " " * (width + 11))
@@ -71,7 +73,8 @@ async def _checked(service: "Service", against: Path | None) -> tuple[list["Outc
 
     trying = {name: asyncio.create_task(checking.check_resource(service, name)) for name in service.resources}
     for name, task in trying.items():
-        if sys.stderr.isatty() and (await asyncio.wait([task], timeout=_PATIENCE_SECONDS))[1]:
+        await asyncio.wait([task], timeout=_PATIENCE_SECONDS)
+        if not task.done() and sys.stderr.isatty():
             say(f"Waiting for {name}…", dim=True, err=True)
         add(await task)
     add(checking.check_policy(service))

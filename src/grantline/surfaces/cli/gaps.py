@@ -5,14 +5,13 @@ from typing import Any
 import click
 
 from grantline.contract.record import Search
-from grantline.surfaces.cli.audit import moment
-from grantline.surfaces.cli.output import print_json, print_table, say
-from grantline.surfaces.cli.shared import locating, require_operator, wants_json, with_service
+from grantline.surfaces.cli.output import say
+from grantline.surfaces.cli.shared import locating, require_operator, tell_each, time_option, with_service
 
 
 @click.command()
 @click.option("--resource", help="Only those reported to this context resource.")
-@click.option("--since", callback=moment, help="15m, 2d, or an ISO time (local if no zone).")
+@time_option("--since")
 @click.option("--limit", type=click.IntRange(1, 100_000), default=50, show_default=True)
 @locating
 def gaps(resource: str | None, since: float | None, limit: int) -> None:
@@ -23,11 +22,7 @@ def gaps(resource: str | None, since: float | None, limit: int) -> None:
     if len(records) > limit:
         say(f"These are the newest {limit}. Raise --limit for the rest.", err=True)
     found = [_gap(record) for record in records[:limit]]
-    if wants_json():
-        print_json(found)
-        return
-    rows = ((gap["at"], gap["user"], gap["resource"], gap["question"], gap["note"]) for gap in found)
-    print_table(("AT", "USER", "RESOURCE", "QUESTION", "NOTE"), rows, empty="No gap has been reported.")
+    tell_each(found, ("at", "user", "resource", "question", "note"), empty="No gap has been reported.")
 
 
 def _gap(record: dict[str, Any]) -> dict[str, Any]:

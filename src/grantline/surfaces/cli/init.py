@@ -62,15 +62,14 @@ def init(yes: bool) -> None:
 
 
 def _new_path() -> Path:
-    from grantline.config.locating import FILE_NAME
+    from grantline.config.locating import FILE_NAME, named_file
 
     given = click.get_current_context().meta
-    named = given.get("config") or os.environ.get("GRANTLINE_CONFIG")
-    path = Path(named or given.get("project_dir", Path()) / FILE_NAME).expanduser()
+    path = Path(named_file(given.get("config")) or given.get("project_dir", Path()) / FILE_NAME).expanduser()
     path = path.parent.resolve() / path.name
     if not path.parent.is_dir():
         raise ConfigError(f"{path.parent} is not a folder.")
-    for there in filter(os.path.lexists, (path, path.with_suffix(".lock"))):
+    if there := next(filter(os.path.lexists, (path, path.with_suffix(".lock"))), None):
         raise ConfigError(f"{there} exists already. Edit it and run `grantline pin`, or move it away to start anew.")
     return path
 

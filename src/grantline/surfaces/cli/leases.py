@@ -8,7 +8,15 @@ import msgspec
 from grantline.contract.errors import CallError, did_you_mean
 from grantline.contract.invocation import OWNER
 from grantline.surfaces.cli.output import print_json, print_table, say
-from grantline.surfaces.cli.shared import duration, is_operator, locating, require_operator, wants_json, with_service
+from grantline.surfaces.cli.shared import (
+    duration,
+    is_operator,
+    locating,
+    require_operator,
+    tell,
+    wants_json,
+    with_service,
+)
 
 if TYPE_CHECKING:
     from grantline.gateway.service import Service
@@ -119,7 +127,8 @@ def list_leases(ended_too: bool) -> None:
 def _words(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
-    return " ".join(f"{k}={','.join(v) if isinstance(v, list | tuple) else v}" for k, v in value.items()) or None
+    texts = {name: ",".join(each) if isinstance(each, list | tuple) else each for name, each in value.items()}
+    return " ".join(f"{name}={text}" for name, text in texts.items()) or None
 
 
 @lease.command()
@@ -129,7 +138,4 @@ def revoke(lease_id: str) -> None:
     """End a lease, and all that were derived from it, at their next call."""
     require_operator()
     revoked = with_service(lambda service: service.admission.revoke(lease_id, OWNER.user))
-    if wants_json():
-        print_json({"revoked": revoked})
-    else:
-        say(f"Revoked {', '.join(revoked)}." if revoked else "It had been revoked already.")
+    tell({"revoked": revoked}, f"Revoked {', '.join(revoked)}." if revoked else "It had been revoked already.")

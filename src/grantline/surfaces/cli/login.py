@@ -8,7 +8,7 @@ import click
 from grantline.contract.errors import CallError
 from grantline.contract.invocation import OWNER
 from grantline.surfaces.cli.output import print_json, say
-from grantline.surfaces.cli.shared import locating, require_operator, wants_json, with_service
+from grantline.surfaces.cli.shared import locating, require_operator, tell, wants_json, with_service
 
 if TYPE_CHECKING:
     from grantline.gateway.oauth.personal import PersonalTokens
@@ -34,10 +34,7 @@ def login(resource: str, user: str, port: int, no_browser: bool) -> None:
 
     require_operator()
     with_service(work)
-    if wants_json():
-        print_json({"resource": resource, "user": user, "signed_in": True})
-    else:
-        say(f"{user} is signed in to {resource}.")
+    tell({"resource": resource, "user": user, "signed_in": True}, f"{user} is signed in to {resource}.")
 
 
 @click.command()

@@ -25,12 +25,12 @@ def pin(yes: bool) -> None:
     it proposes a risk for each; with --yes they stay denied. Exits 1 if a server failed; the others are
     still pinned.
     """
-    from grantline.config.locating import is_accepted, is_named
+    from grantline.config.locating import is_accepted, named_file
     from grantline.gateway.pinning import survey, ungraded
 
     require_operator()
     config = configuration(reviewing=True)
-    if not (yes or is_named(click.get_current_context().meta.get("config"))):
+    if not (yes or named_file(click.get_current_context().meta.get("config"))):
         if not is_accepted(config.files):
             _show_resources(config, config.resources, f"{config.files.path} is new or has changed. It gives agents:")
             _show_own_connections(config)
@@ -44,8 +44,9 @@ def pin(yes: bool) -> None:
         say(f"{name} was not pinned: {message}", fg="red", err=True)
     reviewed = [] if yes else [name for name in ungraded(config) if found.pins.get(name)]
     changes = [change for change in found.changes if change.resource not in reviewed or change.change != "new"]
-    for change in changes if not (yes and wants_json()) else ():
-        _show_change(change)
+    if not (yes and wants_json()):
+        for change in changes:
+            _show_change(change)
     if changes and not yes:
         _ask("Pin these?")
     if reviewed:

@@ -1,7 +1,10 @@
 """What every command shares: finding the configuration, running, and failing without a traceback."""
 
 import sys
-from collections.abc import Awaitable, Callable, Coroutine
+import time
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -9,7 +12,7 @@ import click
 
 from grantline.contract.errors import CallError, ConfigError
 from grantline.contract.times import Duration
-from grantline.surfaces.cli.output import plain, print_json
+from grantline.surfaces.cli.output import plain, print_json, print_table, say
 
 if TYPE_CHECKING:
     from logging import Logger
@@ -81,6 +84,32 @@ log_format = _anywhere(
 
 def wants_json() -> bool:
     return "json" in click.get_current_context().meta
+
+
+def tell(facts: Any, words: str) -> None:
+    print_json(facts) if wants_json() else say(words)
+
+
+def tell_each(found: list[dict[str, Any]], columns: Sequence[str], *, empty: str) -> None:
+    """Whole as JSON, or else these keys as a table."""
+    if wants_json():
+        print_json(found)
+    else:
+        print_table([key.upper() for key in columns], ([each[key] for key in columns] for each in found), empty=empty)
+
+
+def time_option(name: str, **settings: Any) -> Callable[[F], F]:
+    return click.option(name, callback=_moment, help="15m, 2d, or an ISO time (local if no zone).", **settings)
+
+
+def _moment(context: click.Context, parameter: click.Parameter, value: str | None) -> float | None:
+    if value is None:
+        return None
+    with suppress(ValueError):
+        return datetime.fromisoformat(value).timestamp()
+    with suppress(ValueError):
+        return time.time() - Duration.parse(value)
+    raise click.BadParameter("write a time ago, such as 15m or 2d, or an ISO time, such as 2027-01-02T09:30Z.")
 
 
 def duration(context: click.Context, parameter: click.Parameter, value: str | None) -> float | None:

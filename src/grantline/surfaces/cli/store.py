@@ -9,9 +9,8 @@ import click
 
 from grantline.contract.errors import CallError
 from grantline.contract.invocation import OWNER
-from grantline.surfaces.cli.audit import moment
-from grantline.surfaces.cli.output import print_json, progress, say
-from grantline.surfaces.cli.shared import configuration, locating, require_operator, run, wants_json
+from grantline.surfaces.cli.output import progress
+from grantline.surfaces.cli.shared import configuration, locating, require_operator, run, tell, time_option
 
 if TYPE_CHECKING:
     from grantline.store.state import Place, Store
@@ -41,10 +40,6 @@ def _with_store(place: "Place", work: "Callable[[Store], Awaitable[T]]") -> T:
         raise CallError("source_unavailable", f"A file cannot be used: {error}.") from None
 
 
-def _tell(facts: Any, words: str) -> None:
-    print_json(facts) if wants_json() else say(words)
-
-
 @click.group()
 @locating
 def store() -> None:
@@ -62,7 +57,7 @@ def copy(folder: Path | None) -> None:
     with progress("Copying"):
         done = copy_in(folder or place.folder, place)
     words = f"Copied the state, up to record {done.records}. Never serve from the old one again."
-    _tell(done, words if done.new or not done.records else f"The store has all {done.records} records already.")
+    tell(done, words if done.new or not done.records else f"The store has all {done.records} records already.")
 
 
 @store.command()
@@ -82,12 +77,12 @@ def rotate() -> None:
     place = _place()
     first = _with_store(place, work)
     words = f"The new key is in use from record {first}. Keep the old line for as long as backups made before now."
-    _tell({"first_record": first}, words)
+    tell({"first_record": first}, words)
 
 
 @store.command()
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
-@click.option("--before", required=True, callback=moment, help="90d, or an ISO time (local if no zone).")
+@time_option("--before", required=True)
 @locating
 def archive(file: Path, before: float) -> None:
     """Move the ledger's records older than a time to FILE.
@@ -100,7 +95,7 @@ def archive(file: Path, before: float) -> None:
     place = _place()
     with progress("Archiving"):
         done = _with_store(place, lambda store: archives.archive(store, place.project, file, before, OWNER.user))
-    _tell(done, f"Moved records {done.first} to {done.last} to {file}." if done else "No record is that old.")
+    tell(done, f"Moved records {done.first} to {done.last} to {file}." if done else "No record is that old.")
 
 
 @store.command()
@@ -119,7 +114,7 @@ def verify(files: tuple[Path, ...]) -> None:
         for each in found
         for problem in each.problems or [f"records {each.first} to {each.last} verify."]
     ]
-    _tell({"ok": ok, "archives": found}, "\n".join(lines))
+    tell({"ok": ok, "archives": found}, "\n".join(lines))
     sys.exit(0 if ok else 1)
 
 
@@ -129,6 +124,7 @@ def verify(files: tuple[Path, ...]) -> None:
 def backup(folder: Path) -> None:
     """Write the whole state to a new FOLDER, while gateways run. The key is left out."""
     from grantline.store.copying import back_up
+    from grantline.store.state import KEY_FILE
 
     async def work(_: "Store") -> Any:
         return back_up(place, folder)
@@ -136,10 +132,9 @@ def backup(folder: Path) -> None:
     place = _place()
     with progress("Backing up"):
         done = _with_store(place, work)
-    key = "`store.key`" if place.shared else place.folder / "grantline.key"
-    _tell(
-        {"records": done.records}, f"Backed up to record {done.records}. It is of no use without {key}: keep that too."
-    )
+    key = "`store.key`" if place.shared else place.folder / KEY_FILE
+    words = f"Backed up to record {done.records}. It is of no use without {key}: keep that too."
+    tell({"records": done.records}, words)
 
 
 @store.command()
@@ -165,4 +160,4 @@ def restore(folder: Path | None, keep_leases: bool) -> None:
         done = _with_store(place, work)
     lost = f"At least {done.records_lost} later records are lost. " if done.records_lost else ""
     ended = f"Leases revoked: {done.leases_revoked}. Actions cancelled: {done.actions_cancelled}."
-    _tell(done, f"Restored to record {done.records}. {lost}{ended}")
+    tell(done, f"Restored to record {done.records}. {lost}{ended}")

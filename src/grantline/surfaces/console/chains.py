@@ -3,9 +3,9 @@
 from starlette.responses import Response
 
 from grantline.contract.errors import CallError
-from grantline.surfaces.cli.chains import diagram, mermaid, page_diagram
 from grantline.surfaces.console.drawing import laid_out
 from grantline.surfaces.console.visit import Visit
+from grantline.surfaces.diagrams import diagram, mermaid, page_diagram
 
 _KINDS = ("page", "route", "table")
 _WIDE = {"limit": 50}  # a usual page is cut to suit an agent

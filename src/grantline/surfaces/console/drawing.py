@@ -6,7 +6,7 @@ from itertools import pairwise
 from statistics import fmean
 from typing import NamedTuple
 
-from grantline.surfaces.cli.chains import Diagram, Node
+from grantline.surfaces.diagrams import Diagram, Node
 
 BOX_HEIGHT = 46
 _ROW, _LANE, _GAP = 62, 14, 48

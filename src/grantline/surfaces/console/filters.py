@@ -1,5 +1,6 @@
 """Which records a page asks for, and which of those this person may see."""
 
+import math
 import re
 import time
 from datetime import UTC, date, datetime
@@ -29,7 +30,7 @@ class Window(NamedTuple):
     @classmethod
     def of(cls, since: float, until: float) -> "Window":
         step = next((step for step, most in _MAX_SLOTS.items() if until - since <= step * most), DAY)
-        return cls(step, range(int(since // step), int(-(-until // step)))[-_MAX_SLOTS[step] - 1 :])
+        return cls(step, range(int(since // step), math.ceil(until / step))[-_MAX_SLOTS[step] - 1 :])
 
     def within(self, snapshot: Snapshot, slots: range | None = None) -> Numbers:
         return snapshot.any_of(slot_term(self.step, slot) for slot in (self.slots if slots is None else slots))

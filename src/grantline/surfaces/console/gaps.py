@@ -13,7 +13,7 @@ _PAGE = 50
 
 
 async def page(visit: Visit) -> Response:
-    person, asked = visit.person, visit.asked("start")
+    person, start = visit.person, visit.asked_number("start")
     resources = visit.service.config.resources
     owned = [name for name, each in resources.items() if each.owner in (person.user, *person.departments)]
 
@@ -21,8 +21,8 @@ async def page(visit: Visit) -> Response:
         found = snapshot.any_of(["kind:event"]) & snapshot.any_of([f"capability:{REPORT_GAP}"])
         if not visit.sees_all:
             found &= snapshot.any_of([f"user:{person.user}", *(f"resource:{name}" for name in owned)])
-        if asked.isdecimal():
-            found &= Numbers.between(1, min(int(asked), snapshot.head))
+        if start is not None:
+            found &= Numbers.between(1, min(start, snapshot.head))
         return list(islice(reversed(found), _PAGE + 1)), snapshot.unindexed
 
     numbers, unindexed = await visit.index.read(read)

@@ -3,14 +3,14 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, get_args
+from typing import Any
 
 from starlette.responses import Response
 
 from grantline.contract.errors import CallError
 from grantline.contract.record import Search
 from grantline.policy.approvers import may_approve, may_manage
-from grantline.store.actions import NOT_YET_RUN, OPEN, WAITING, Action, State
+from grantline.store.actions import ENDED, NOT_YET_RUN, OPEN, WAITING, Action, State
 from grantline.surfaces.console.changes import changes
 from grantline.surfaces.console.visit import Visit
 from grantline.surfaces.http.exchange import STATUS
@@ -18,14 +18,13 @@ from grantline.surfaces.http.exchange import STATUS
 _PAGE = 25
 _BATCH, _MAX_BATCHES = 200, 20
 _MAX_HISTORY = 100
-_ENDED: tuple[State, ...] = tuple(state for state in get_args(State) if state not in OPEN)
 
 
 async def inbox(visit: Visit) -> Response:
     ended, before = visit.asked("show") == "ended", None
     with suppress(ValueError):
         before = min(max(0, float(visit.asked("before"))), 2**32)
-    found, older = await _visible(visit, _ENDED if ended else OPEN, before)
+    found, older = await _visible(visit, ENDED if ended else OPEN, before)
     return visit.page("inbox", actions=[await _shown(visit, each) for each in found], ended=ended, older=older)
 
 

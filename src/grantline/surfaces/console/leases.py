@@ -9,8 +9,7 @@ _PAGE = 50
 
 
 async def page(visit: Visit) -> Response:
-    ended, asked = visit.asked("show") == "ended", visit.asked("start")
-    start = int(asked) if asked.isdecimal() else 0
+    ended, start = visit.asked("show") == "ended", visit.asked_number("start") or 0
     found = [
         lease
         for lease in reversed(await visit.service.store.leases.listed(ended_too=ended))

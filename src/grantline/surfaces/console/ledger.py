@@ -48,8 +48,7 @@ async def listing(
     extra: Callable[[Snapshot, Numbers], Any] = lambda snapshot, found: None,
 ) -> Listing:
     """One page, from the record numbered `start` in the address."""
-    asked = visit.asked("start")
-    start = int(asked) if asked.isdecimal() else None
+    start = visit.asked_number("start")
 
     def read(snapshot: Snapshot) -> tuple[list[int], Listing]:
         found, head = filters.matches(snapshot), snapshot.head

@@ -2,18 +2,17 @@
 
 import asyncio
 import secrets
-from base64 import b64encode, urlsafe_b64encode
 from collections.abc import Mapping
-from hashlib import sha256
 from hmac import compare_digest
 from typing import Any, Self
-from urllib.parse import quote_plus, urlencode
+from urllib.parse import urlencode
 
 import msgspec
 from yarl import URL
 
 from grantline.config.settings import BadSetting, check_url
 from grantline.contract.errors import CallError
+from grantline.gateway.oauth.server import basic_authorization, pkce_challenge
 from grantline.gateway.service import Service
 from grantline.guards.http import Http
 from grantline.policy.leases import Subject
@@ -51,8 +50,7 @@ class Flow:
             "scope": " ".join(["openid", *(scope for scope in wanted if scope in offered)]),
             "state": self._state,
             "nonce": self._nonce,
-            "code_challenge": urlsafe_b64encode(sha256(self._verifier.encode()).digest()).decode().rstrip("="),
-            "code_challenge_method": "S256",
+            **pkce_challenge(self._verifier),
         }
         return str(URL(_endpoint(discovery, "authorization_endpoint")).update_query(query))
 
@@ -77,8 +75,7 @@ class Flow:
         if self._identity.client_secret:
             secret = self._service.redactors.credentials.read(self._identity.client_secret).reveal()
             if "client_secret_basic" in discovery.get("token_endpoint_auth_methods_supported", ["client_secret_basic"]):
-                pair = f"{quote_plus(form.pop('client_id'))}:{quote_plus(secret)}"
-                headers["authorization"] = f"Basic {b64encode(pair.encode()).decode()}"
+                headers["authorization"] = basic_authorization(form.pop("client_id"), secret)
             else:
                 form["client_secret"] = secret
         try:

@@ -3,13 +3,11 @@
 import re
 import time
 from datetime import datetime
-from typing import Any
 
-import msgspec
 from jinja2 import Environment, PackageLoader
 from markupsafe import Markup, escape
 
-from grantline.surfaces.cli.output import spelt_out
+from grantline.surfaces.cli.output import as_json, spelt_out
 
 _QUOTED = re.compile(r"`([^`\n]+)`")
 _UNITS = ((86400, "day"), (3600, "hour"), (60, "minute"))
@@ -54,10 +52,6 @@ def counted(count: int, noun: str) -> str:
 def took(ms: float) -> str:
     size, unit = next(((size, unit) for size, unit in _LONG_UNITS_MS if ms >= size), (1, "ms"))
     return f"{round(ms / size, 1 if ms < 10 * size else 0):,g} {unit}"
-
-
-def as_json(value: Any) -> str:
-    return msgspec.json.format(msgspec.json.encode(value)).decode()
 
 
 TEMPLATES = Environment(

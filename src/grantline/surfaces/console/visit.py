@@ -45,6 +45,9 @@ class Knock:
     def asked(self, name: str) -> str:
         return "".join(filter(str.isprintable, self.request.query_params.get(name, "")[:_MAX_PARAMETER])).strip()
 
+    def asked_number(self, name: str) -> int | None:
+        return int(text) if (text := self.asked(name)).isdecimal() else None
+
     def url(self, path: str, /, **query: object) -> str:
         given = urlencode({name: value for name, value in query.items() if value not in (None, "")})
         return f"{self.base}{path}{'?' if given else ''}{given}"

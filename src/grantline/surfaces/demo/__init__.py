@@ -53,9 +53,8 @@ class Tour:
 
     async def _mask_and_refuse(self, agent: Client) -> None:
         self._begin("Personal data is masked with no setting needed, and a refusal says why")
-        for row in (await self._call(agent, "db_query", {"sql": "select * from customers"}))["items"][0]["fields"][
-            "rows"
-        ]:
+        result = await self._call(agent, "db_query", {"sql": "select * from customers"})
+        for row in result["items"][0]["fields"]["rows"]:
             self._show("row", json.dumps(row))
         for sql in ("select company from customers where email like 'o%'", "delete from orders"):
             error = (await self._call(agent, "db_query", {"sql": sql}, "error"))["error"]

@@ -28,9 +28,10 @@ class Entry:
         return is_grantline(self.settings)
 
     def permits(self, tool: str) -> bool:
-        only = self.settings.get("enabled_tools", self.settings.get("includeTools"))
+        key = "enabled_tools" if "enabled_tools" in self.settings else "includeTools"
+        only = [name.partition("(")[0] for name in _names(self.settings, key)]
         never = _names(self.settings, "disabled_tools", "excludeTools", "disabledTools")
-        listed = only is None or tool in (name.partition("(")[0] for name in _names({"": only}, ""))
+        listed = self.settings.get(key) is None or tool in only
         full = f"mcp__{self.name}__{tool}"
         return listed and tool not in never and not any(fnmatchcase(full, glob) for glob in self.denied)
 

@@ -16,7 +16,7 @@ from typing import Any
 from tomlkit.exceptions import TOMLKitError
 
 from grantline.config.loading import MAX_FILE_BYTES
-from grantline.config.lock import replace_file
+from grantline.config.saving import replace_file
 from grantline.contract.errors import ConfigError
 from grantline.surfaces.setup import jsonc, tables
 
@@ -121,14 +121,12 @@ def shown(path: Path, folder: Path | None = None) -> str:
 
 
 def _with(table: dict[str, Any], keys: Sequence[str], value: Any) -> dict[str, Any]:
-    copy = inner = dict(table)
-    for key in keys[:-1]:
-        inner[key] = inner = dict(inner.get(key) or {})
-    if value is None:
-        inner.pop(keys[-1], None)
-    else:
-        inner[keys[-1]] = value
-    return copy
+    """A copy with this member set, or with None removed."""
+    key, *deeper = keys
+    if deeper:
+        value = _with(table.get(key) or {}, deeper, value)
+    others = {name: inner for name, inner in table.items() if name != key}
+    return others if value is None else others | {key: value}
 
 
 def _comparable(value: dict[str, Any], keys: Sequence[str]) -> str:

@@ -1,3 +1,7 @@
+import json
+
+import pytest
+
 from tests.graph.sample import Sample
 
 
@@ -196,3 +200,20 @@ def test_a_page_reaches_the_handlers_in_its_data():
         "src/router.js": "import Cats from './Cats.vue'; export default [{ path: '/cats', component: Cats }]",
     }
     assert sample(["POST /api/cats"], files).pages("POST /api/cats") == "Cats.vue"
+
+
+@pytest.mark.parametrize(
+    ("library", "file", "address"),
+    [
+        ("next", "pages/index.tsx", "/"),
+        ("next", "pages/orders/index.tsx", "/orders"),
+        ("next", "app/page.tsx", "/"),
+        ("next", "app/(shop)/page.tsx", "/"),
+        ("next", "app/(shop)/orders/[order-id]/page.tsx", "/orders/:order"),
+        ("nuxt", "pages/index.vue", "/"),
+        ("@generouted/react-router", "src/pages/index.tsx", "/"),
+    ],
+)
+def test_a_file_route_has_the_address_that_its_place_gives(library, file, address):
+    found = Sample({"package.json": json.dumps({"dependencies": {library: "1"}}), file: ""})
+    assert [page.paths for page in found.map.pages] == [[address]]

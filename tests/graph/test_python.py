@@ -1,4 +1,5 @@
 from tests.graph.conftest import route, tables
+from tests.graph.sample import Sample
 
 SQLMODEL = {
     "main.py": """
@@ -246,3 +247,22 @@ async def test_a_schema_validates_what_it_loads_and_reads_the_relations_that_it_
 async def test_assigning_to_a_property_runs_its_setter(mapped):
     async with mapped(SCHEMAS).open() as gateway:
         assert await tables(gateway, "PUT /price") == ("part", "part", "")
+
+
+FLASK_APP = "from flask import Flask\napp = Flask('a')\n"
+
+
+def test_a_method_that_begins_with_the_letters_of_pass_is_not_abstract():
+    text = """
+class Store:
+    def wipe(self): passwords.execute("delete from secrets")
+@app.post("/wipe")
+def wipe(): Store().wipe()
+"""
+    assert Sample({"app.py": FLASK_APP + text}).tables("POST /wipe") == "> secrets"
+
+
+def test_a_module_may_import_one_beside_it_whose_name_begins_with_its_own():
+    text = "from app_store import wipe\napp.add_url_rule('/wipe', 'wipe', wipe)"
+    found = Sample({"app.py": FLASK_APP + text, "app_store.py": "def wipe(): db.execute('delete from secrets')"})
+    assert found.tables("GET /wipe") == "> secrets"

@@ -132,3 +132,22 @@ def test_a_model_attribute_runs_before_each_handler():
         }
     """
     assert Sample({"A.java": controller}).tables("GET /form") == "types"
+
+
+def test_a_profile_is_not_active_for_being_part_of_the_active_ones_name():
+    files = {
+        "application.properties": "spring.profiles.active=preprod",
+        "application-prod.properties": "server.servlet.context-path=/live",
+        "application-preprod.properties": "server.servlet.context-path=/trial",
+        "Home.java": '@RestController class Home { @GetMapping("/a") void a() {} }',
+    }
+    assert list(Sample(files).routes) == ["GET /trial/a"]
+
+
+@pytest.mark.parametrize(("annotation", "bean"), [('@Service("mayDo")', "mayDo"), ("@Service", "accessRules")])
+def test_pre_authorize_finds_its_bean_by_name(annotation, bean):
+    text = f"""
+{annotation} class AccessRules {{ boolean edit() {{ return jdbc.query("select 1 from roles"); }} }}
+@RestController class Home {{ @PreAuthorize("@{bean}.edit()") @GetMapping("/a") void a() {{}} }}
+"""
+    assert Sample({"Home.java": text}).tables("GET /a") == "~ roles"

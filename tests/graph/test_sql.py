@@ -1,3 +1,5 @@
+import pytest
+
 from tests.graph.sample import Sample
 
 
@@ -44,3 +46,24 @@ def test_an_express_router_that_nothing_imports_gives_no_routes():
     server = "const app = require('express')(); app.use('/used', require('./routes/used'))"
     files = {"server.js": server, "routes/used.js": router, "routes/left.js": router}
     assert list(Sample(files).routes) == ["GET /used", "GET /used/b/"]
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "create table a (id int, price numeric(8, 2)); create table b (a_id int, primary key (a_id));",
+        "create table a (id int, price numeric(8, 2));\ncreate table b (\n  a_id int\n);",
+        "create table a (\n  id int\n    not null,\n  price numeric(8,\n 2\n));\ncreate table b (a_id int)",
+        "create table a (\n  -- the key (it's, new\n  `id` int comment 'a, b)', /* c, d */ [price] enum('a', 'b')\n);"
+        'create table "b" ("a_id" int);',
+    ],
+)
+def test_a_script_declares_the_same_columns_however_it_is_laid_out(script):
+    assert Sample({"schema.sql": script}).map.tables == {"a": ["id", "price"], "b": ["a_id"]}
+
+
+def test_a_prisma_field_may_hold_two_slashes_and_a_key_may_be_empty():
+    schema = 'model Site {\n  home String @default("https://a") @map("home_url") // a comment\n}'
+    text = "let key = ''; require('express')().put('/site', () => prisma.site.update({data: {[key]: 1}}))"
+    found = Sample({"schema.prisma": schema, "app.js": text})
+    assert (found.map.tables, found.tables("PUT /site")) == ({"site": ["home_url"]}, "> Site")

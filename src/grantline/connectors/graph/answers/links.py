@@ -126,7 +126,8 @@ def _files(index: Index, written: str) -> list[int]:
         (file, found.literals) for file, found in fits if found and not (found.guesses or found.dropped or found.added)
     ]
     if ranks:
-        return list(dict.fromkeys(file for file, rank in ranks if rank == max(each for _, each in ranks)))
+        best = max(rank for _, rank in ranks)
+        return list(dict.fromkeys(file for file, rank in ranks if rank == best))
     # A page that a menu row names has no address in the code, but its file usually spells it.
     ending = f"/{path.strip('/')}"
     return [

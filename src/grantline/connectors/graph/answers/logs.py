@@ -3,6 +3,7 @@
 import asyncio
 import re
 from contextlib import suppress
+from posixpath import commonprefix
 from typing import Any, NamedTuple
 
 from grantline.connectors.api import Call, Found
@@ -42,19 +43,13 @@ def _by_frames(index: Index, trace: str) -> list[_Source]:
     for written, line in _frames(trace):
         parts = written.replace("\\", "/").split("/")[::-1]
         files = [] if _OF_A_LIBRARY.search(written) else index.files_named.get(parts[0], [])
-        shared = {at: _common_length(parts, index.path(at).split("/")[::-1]) for at in files}
+        shared = {at: len(commonprefix([parts, index.path(at).split("/")[::-1]])) for at in files}
         least = len(parts) if written.endswith(".java") else 1  # a Java file's path spells its whole package
-        best = [at for at, length in shared.items() if length == max(shared.values()) and length >= least]
+        most = max([least, *shared.values()])
+        best = [at for at, length in shared.items() if length == most]
         if found := [_Source(symbol, line) for at in best if (symbol := enclosing(index, at, line)) is not None]:
             return found
     return []
-
-
-def _common_length(one: list[str], other: list[str]) -> int:
-    return next(
-        (at for at, (left, right) in enumerate(zip(one, other, strict=False)) if left != right),
-        min(len(one), len(other)),
-    )
 
 
 def _matched(template: str, message: str) -> int:

@@ -73,12 +73,12 @@ def _chosen(index: Index, written: str, within: str) -> list[int]:
         raise CallError(
             "not_found", f"No symbol is named `{written}`.{did_you_mean(name, similar) or ' Try graph.find_symbol.'}"
         )
-    owners = {at: symbols[at].owner for at in found}
-    inherited = {
+    owners = {at: owner for at in found if (owner := symbols[at].owner) is not None}
+    inherited = {  # an abstract method calls its implementations, and a class calls its ancestors
         at
-        for at, owner in owners.items()
-        if owner is not None
-        and any(other in symbols[owner].calls and at in symbols[each].calls for each, other in owners.items())
+        for each in owners
+        for at in symbols[each].calls
+        if at in owners and owners[each] in symbols[owners[at]].calls
     }
     if len({(symbols[at].file, symbols[at].name) for at in found if at not in inherited}) > 1:
         raise ambiguous(written, [definition(index, at) for at in found])

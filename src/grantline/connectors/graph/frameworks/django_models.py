@@ -1,6 +1,7 @@
 """Django's models: their tables, and the relations between them."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
@@ -44,6 +45,8 @@ class Models:
         self._contrib: dict[str, Class] = {}
         self._forward, self._relations = cache(self._forward_of), cache(self._relations_of)
         self._users: dict[str, Class | None] = {}
+        self._referrers: dict[str | None, list[tuple[Class, str]]] = defaultdict(list)
+        self._indexed = 0
 
     def table(self, cls: Class | None) -> str | None:
         if not cls:
@@ -79,14 +82,17 @@ class Models:
         if stated := texts(self.meta(cls, "app_label")):
             return stated[0]
         folder = re.sub(r"/models(?:/.*)?$", "", cls.module.folder)
-        configs = (each for each in self._classes.all if each.module.path == f"{folder}/apps.py")
-        return next(
-            (label for each in configs for label in texts(self._classes.field(each, "label"))),
-            folder.rpartition("/")[2],
-        )
+        module = self._program.modules.by_path.get((cls.module.repo, f"{folder}/apps.py"))
+        names = module.frame.names if module and module.frame else {}
+        configs = [each for each in names.values() if isinstance(each, Class) and each.module is module]
+        labels = (label for each in configs for label in texts(self._classes.field(each, "label")))
+        return next(labels, folder.rpartition("/")[2])
 
     def all(self) -> list[Class]:
-        return [cls for cls in self._classes.all if self.table(cls) and "/migrations/" not in cls.module.path]
+        return list(filter(self._is_current, self._classes.all))
+
+    def _is_current(self, cls: Class) -> bool:
+        return bool(self.table(cls)) and "/migrations/" not in cls.module.path
 
     def user(self, near: Frame) -> Class | None:
         if near.module.repo not in self._users:
@@ -187,16 +193,25 @@ class Models:
             for name, model in (("groups", "Group"), ("user_permissions", "Permission")):
                 target = self._library_model("auth", model, cls.scope)
                 found.setdefault(name, Relation(target, f"{self.table(cls)}_{name}", True, "", False))
-        for other in self.all():
-            for field, (relation, given) in self._forward(other).items():
-                if self.table(relation.target) == self.table(cls):
-                    single = any(name == field and "OneToOne" in kind for name, kind, _ in self.declarations(other))
-                    plain, back = other.name.lower(), Relation(other, relation.link, False, relation.on_delete, single)
-                    named = (given.text(None, "related_name") or "").replace("%(class)s", plain)
-                    accessors = [named] if named else [plain, f"{plain}_set"]
-                    for name in (*texts(given.get(None, "related_query_name")), *accessors, f"{plain}.{field}"):
-                        found.setdefault(name, back)
+        for other, field in self._referring_to(cls):
+            relation, given = self._forward(other)[field]
+            single = any(name == field and "OneToOne" in kind for name, kind, _ in self.declarations(other))
+            plain, back = other.name.lower(), Relation(other, relation.link, False, relation.on_delete, single)
+            named = (given.text(None, "related_name") or "").replace("%(class)s", plain)
+            accessors = [named] if named else [plain, f"{plain}_set"]
+            for name in (*texts(given.get(None, "related_query_name")), *accessors, f"{plain}.{field}"):
+                found.setdefault(name, back)
         return found
+
+    def _referring_to(self, cls: Class) -> list[tuple[Class, str]]:
+        """The models and fields that refer to its table, among the classes that are known so far."""
+        while self._indexed < len(self._classes.all):
+            other = self._classes.all[self._indexed]
+            self._indexed += 1
+            if self._is_current(other):
+                for field, (relation, _) in self._forward(other).items():
+                    self._referrers[self.table(relation.target)].append((other, field))
+        return self._referrers[self.table(cls)]
 
     def described(self, cls: Class) -> Table:
         forward = self._forward(cls)

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from functools import cached_property
 
 from grantline.connectors.graph.frameworks.findings import METHODS, Route, covers, path_of
 from grantline.connectors.graph.resolver.framework import Framework, Site
@@ -175,21 +176,20 @@ class Nest(Framework):
             elif isinstance(guard, Function):
                 frames.append(self.program.enter(guard))
             if isinstance(passport, Opaque) and passport.name == "AuthGuard" and passport.arguments:
+                names = texts(passport.arguments.get(0)) or ["jwt"]
+                named = (cls for name, cls in self._strategies if name in names)
                 frames += self._hooks(
-                    self._strategies(texts(passport.arguments.get(0)) or ["jwt"], application), application
+                    [cls for cls in named if self._application(cls.module) == application], application
                 )
         return frames
 
-    def _strategies(self, names: list[str], application: str) -> list[Value]:
-        found: list[Value] = []
+    @cached_property
+    def _strategies(self) -> list[tuple[str, Class]]:
+        """Passport's, each with its name."""
+        found = []
         for cls in self.program.classes.all:
-            base = (
-                self.program.classes.extends(cls, "PassportStrategy")
-                if cls.fact.bases and "validate" in cls.methods
-                else None
-            )
-            if base and base.arguments and self._application(cls.module) == application:
+            base = "validate" in cls.methods and self.program.classes.extends(cls, "PassportStrategy")
+            if base and base.arguments:
                 library = getattr(base.arguments.get(0), "library", "")
-                if (base.arguments.text(1) or library.removeprefix("passport-")) in names:
-                    found.append(cls)
+                found.append((base.arguments.text(1) or library.removeprefix("passport-"), cls))
         return found

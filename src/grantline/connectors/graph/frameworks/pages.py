@@ -21,13 +21,14 @@ from grantline.connectors.graph.resolver.values import (
 
 _SHOWN = ("component", "element", "Component", "lazy", "render", "components")
 _BY_FILE = {
-    "next": re.compile(r"(?:src/)?(?:pages(?!/api/)(/.*?)(?:/index)?|app(/.*)?/(?:page|layout))\.[jt]sx?"),
-    "nuxt": re.compile(r"(?:src/|app/)?(?:pages|layouts)(/.*?)(?:/index)?\.vue"),
+    "next": re.compile(r"(?:src/)?(?:pages(?!/api/)(/.*)|app(/.*)?/(?:page|layout))\.[jt]sx?"),
+    "nuxt": re.compile(r"(?:src/|app/)?(?:pages|layouts)(/.*)\.vue"),
     "@remix-run/react": re.compile(r"app/routes(/.*?)(?:/route)?\.[jt]sx"),
-    "unplugin-vue-router": re.compile(r"src/pages(/.*?)(?:/index)?\.vue"),
-    "@generouted/react-router": re.compile(r"src/pages(?!.*/_(?!layout\.|app\.))(/.*?)(?:/index|/_layout)?\.[jt]sx"),
-    "vite-plugin-pages": re.compile(r"src/pages(/.*?)(?:/index)?\.(?:vue|[jt]sx)"),
+    "unplugin-vue-router": re.compile(r"src/pages(/.*)\.vue"),
+    "@generouted/react-router": re.compile(r"src/pages(?!.*/_(?!layout\.|app\.))(/.*?)(?:/_layout)?\.[jt]sx"),
+    "vite-plugin-pages": re.compile(r"src/pages(/.*)\.(?:vue|[jt]sx)"),
 }
+"""By library: the files that are pages. A group holds the part that spells the address."""
 _VIEW = re.compile(r"(?:^|/)(?:views?|pages?|screens)/(?!(?:.*/)?(?:components?|modules)/[^/]*$)(.*)\.(?:vue|[jt]sx)$")
 
 
@@ -140,14 +141,9 @@ class Pages(Framework):
             if module.source.language == "script" and not module.test:
                 root = modules.application(module).partition(":")[2]
                 for name in _BY_FILE.keys() & modules.dependencies(module.repo, root):
-                    if (
-                        placed := _BY_FILE[name].fullmatch(module.path.removeprefix(f"{root}/"))
-                    ) and "/components/" not in placed[0]:
-                        found[module] = re.sub(
-                            r"\[+\.*(\w+)\]+",
-                            r":\1",
-                            re.sub(r"/\(.*?\)", "", placed[placed.lastindex or 0] if placed.lastindex else "/"),
-                        )
+                    placed = _BY_FILE[name].fullmatch(module.path.removeprefix(f"{root}/"))
+                    if placed and "/components/" not in placed[0]:
+                        found[module] = _address("".join(placed.groups("")))
         return found
 
     def _by_rows(self, routed: set[Module]) -> list[Module]:
@@ -177,6 +173,12 @@ class Pages(Framework):
             if name in self._loads_by_name or name not in with_routes
             for each in found
         ]
+
+
+def _address(place: str) -> str:
+    """`/(shop)/items/[id]/index` is at `/items/:id`."""
+    path = re.sub(r"/\(.*?\)|/index$", "", place)
+    return re.sub(r"\[+\.*(\w+)[\w-]*\]+", r":\1", path) or "/"
 
 
 def _is_layout(wrapper: Function | Class | Module) -> bool:

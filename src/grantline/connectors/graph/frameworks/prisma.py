@@ -23,6 +23,7 @@ from grantline.connectors.graph.resolver.values import (
     is_true,
 )
 
+_TEXT_OR_COMMENT = re.compile(r'("[^"\n]*")|//.*')
 _MODEL = re.compile(r"^\s*(?:model|view)\s+(\w+)\s*\{(.*?)^\s*\}", re.MULTILINE | re.DOTALL)
 _FIELD = re.compile(r"^[ \t]*(\w+)[ \t]+(\w+)(\[\]|\?)?(.*)", re.MULTILINE)
 _READS = re.compile(r"find(?:Unique|First|Many)(?:OrThrow)?|count|aggregate|groupBy")
@@ -69,10 +70,8 @@ class Prisma(Framework):
         self._relations: set[str] = set()
         self._delegates: dict[str, Opaque] = {}
         self._models: dict[str, list[_Model]] = {}
-        for module in program.modules.all:
-            for name, body in (
-                _MODEL.findall(re.sub(r"//.*", "", module.source.text)) if module.path.endswith(".prisma") else ()
-            ):
+        for module in (each for each in program.modules.all if each.path.endswith(".prisma")):
+            for name, body in _MODEL.findall(_TEXT_OR_COMMENT.sub(r"\1", module.source.text)):
                 fields = {name: _Field(*rest) for name, *rest in _FIELD.findall(body)}
                 self._models.setdefault(name.lower(), []).append(
                     _Model(name, _mapped(body, "@@map") or name, module, fields)
@@ -131,7 +130,7 @@ class Prisma(Framework):
     def _only_links(self, model: _Model, data: Value | None, operation: str) -> bool:
         """Whether an update changes nothing but lists of related rows."""
         names = data.entries if isinstance(data, Record) and operation == "update" else ()
-        fields = [model.fields.get(name) for name in names if name[0] != "$"]
+        fields = [model.fields.get(name) for name in names if not name.startswith("$")]
         return bool(fields) and all(
             each and each.arity == "[]" and each.type.lower() in self._models for each in fields
         )
@@ -166,7 +165,7 @@ class Prisma(Framework):
                     for each in flatten(inner)
                     if writing and isinstance(each, Record)
                     for key in each.entries
-                    if key[0] != "$"
+                    if not key.startswith("$")
                 ):
                     found += [(link, "write")] if link else []
                     if operation not in _LINKS or not (link or relation.has_key):

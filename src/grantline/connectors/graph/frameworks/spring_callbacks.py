@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 
 from grantline.connectors.graph.frameworks.findings import Around, Route
 from grantline.connectors.graph.languages import facts as f
@@ -140,12 +141,19 @@ class SpringCallbacks(Framework):
             if application(cls.module) not in others:
                 yield from (each for name in names for each in classes.methods(classes.instance(cls), name)[:1])
 
-    def _bean_methods(self, bean: str, name: str) -> Iterator[Function]:
+    @cached_property
+    def _beans(self) -> dict[str, list[Class]]:
+        """By name, in lower case."""
+        found: dict[str, list[Class]] = defaultdict(list)
         for cls in self._classes:
-            if name in cls.methods:
-                declared = self.program.decorator(cls.fact.decorators, cls.scope, "Service", "Component")
-                if bean.lower() in (cls.name.lower(), (declared and declared.text(0, "value")) or ""):
-                    yield self.program.classes.methods(self.program.classes.instance(cls), name)[0]
+            declared = self.program.decorator(cls.fact.decorators, cls.scope, "Service", "Component")
+            stated = declared and declared.text(0, "value")
+            for name in {cls.name.lower(), (stated or cls.name).lower()}:
+                found[name].append(cls)
+        return found
+
+    def _bean_methods(self, bean: str, name: str) -> list[Function]:
+        return [self.program.classes.methods(cls, name)[0] for cls in self._beans[bean.lower()] if name in cls.methods]
 
     def _hears(self, listener: Function, event: Value | None) -> bool:
         classes = self.program.classes

@@ -67,10 +67,10 @@ def _nearest(program: Program, repo: str, root: str) -> list[tuple[str, dict[str
 def setting(program: Program, name: str, near: Module, depth: int = 3) -> str | None:
     """From the files nearest to a module: those of its active profile, or else the plain ones."""
     ours = _nearest(program, near.repo, "".join(near.folder.partition("src/main")[:2]))
-    active = "".join(values.get("spring.profiles.active", "") for profile, values in ours if not profile)
-    active = active if any(profile and profile in active for profile, _ in ours) else "dev local"
-    chosen = [values for profile, values in ours if profile and profile in active]
-    chosen += [values for profile, values in ours if not profile]
+    plain = [values for profile, values in ours if not profile]
+    stated = re.findall(r"\w[\w-]*", " ".join(values.get("spring.profiles.active", "") for values in plain))
+    active = stated if any(profile in stated for profile, _ in ours) else ["dev", "local"]
+    chosen = [values for profile, values in ours if profile in active] + plain
     found = next((values[_relaxed(name)] for values in chosen if _relaxed(name) in values), None)
     return found and (expanded(program, found, near, depth - 1) if depth else HOLE)
 

@@ -6,8 +6,11 @@ from collections.abc import Iterator
 
 from grantline.connectors.graph.frameworks.findings import EVERY_COLUMN, Table, bare
 from grantline.connectors.graph.indexing.statements import Touch, by_keyword, touched
+from grantline.connectors.graph.model import HOLE
 
-_CREATE = re.compile(r"(?is)create\s+table\s+(?:if\s+not\s+exists\s+)?([^\s(]+)\s*\((.*?)\n\s*\)")
+_CREATE = re.compile(r"(?i)create\s+table\s+(?:if\s+not\s+exists\s+)?([^\s(]+)\s*\(")
+_TOKEN = re.compile(r"""--.*|# .*|/\*(?s:.*?)(?:\*/|\Z)|'(?:[^'\\\n]|\\.)*+'|(?P<token>"[^"\n]*"|\w+|[(),;])""")
+"""Comments and texts match without a `token`, so that the commas and brackets in them do not count."""
 _CONSTRAINTS = frozenset(("primary", "key", "unique", "index", "constraint", "foreign", "check", "fulltext"))
 _KEYS = re.compile(
     r"(?i)(?:create|alter)\s+table\s+(?:if\s+(?:not\s+)?exists\s+|only\s+)*([^\s(]+)"
@@ -61,7 +64,20 @@ class Schema:
                 yield from self._deleted(other, seen)
 
 
-def _tables(script: str) -> Iterator[Table]:
-    for name, body in _CREATE.findall(script):
-        columns = re.findall(r"(?m)^\s*[`\"\[]?(\w+)", body)
-        yield Table(bare(name), frozenset(each for each in columns if each.lower() not in _CONSTRAINTS))
+def _tables(script: str) -> list[Table]:
+    _, *parts = _CREATE.split(script)
+    named = zip(parts[::2], parts[1::2], strict=True)
+    return [Table(bare(name), frozenset(_columns(rest))) for name, rest in named if HOLE not in name]
+
+
+def _columns(definitions: str) -> Iterator[str]:
+    """The first word of each, up to the bracket that closes them."""
+    depth, previous = 1, ","
+    for token in filter(None, (found["token"] for found in _TOKEN.finditer(definitions))):
+        depth += {"(": 1, ")": -1}.get(token, 0)
+        if not depth or token == ";":
+            return
+        if depth == 1 and token != ")":
+            if previous == "," and token.lower() not in _CONSTRAINTS:
+                yield bare(token)
+            previous = token

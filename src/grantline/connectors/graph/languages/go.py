@@ -6,16 +6,7 @@ from tree_sitter import Node
 
 from grantline.connectors.graph.languages import facts as f
 from grantline.connectors.graph.languages.facts import NOTHING, Expr
-from grantline.connectors.graph.languages.reader import (
-    Reader,
-    block,
-    by_name,
-    children,
-    end,
-    line,
-    text,
-    unescape,
-)
+from grantline.connectors.graph.languages.reader import Reader, block, by_name, children, end, line, text, unescape
 
 
 class Go(Reader):

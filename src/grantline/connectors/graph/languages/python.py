@@ -1,5 +1,7 @@
 """Python."""
 
+import re
+
 from tree_sitter import Node
 
 from grantline.connectors.graph.languages import facts as f
@@ -18,7 +20,7 @@ from grantline.connectors.graph.languages.reader import (
     unescape,
 )
 
-_PLACEHOLDERS = ("pass", "...", "raise NotImplementedError")
+_PLACEHOLDER = re.compile(r"pass\b|\.\.\.|raise NotImplementedError")
 
 
 class Python(Branches):
@@ -271,6 +273,6 @@ def _as_method(method: f.Function, statement: Node) -> f.Function:
     if method.parameters and not method.parameters[0].rest and f.Name("staticmethod") not in method.decorators:
         receiver = f.Member(f.THIS, "__class__") if f.Name("classmethod") in method.decorators else f.THIS
         method.body = block([f.Bind(method.parameters.pop(0).name, receiver), method.body or NOTHING])
-    if len(steps) <= 1 and all(text(step).startswith(_PLACEHOLDERS) for step in steps):
+    if len(steps) <= 1 and all(_PLACEHOLDER.match(text(step)) for step in steps):
         method.body = None
     return method

@@ -7,12 +7,7 @@ from tree_sitter import Node
 from grantline.connectors.graph.languages import facts as f
 from grantline.connectors.graph.languages.facts import NOTHING, Expr
 from grantline.connectors.graph.languages.literals import METHOD
-from grantline.connectors.graph.languages.reader import (
-    Reader,
-    block,
-    children,
-    text,
-)
+from grantline.connectors.graph.languages.reader import Reader, block, children, text
 
 _SAFE_METHODS = f.Items([f.Text("GET"), f.Text("HEAD"), f.Text("OPTIONS")])
 _TEXTS = re.compile(r"""(?:["']\w+["'][\s|]*)+""")

@@ -103,9 +103,9 @@ class Classes:
     def is_a(self, instance: Instance, cls: Class) -> bool:
         return instance.cls is cls or any(body.cls is cls for body in self.lineage(instance))
 
-    def methods(self, instance: Instance, name: str, after: Class | None = None) -> list[Function]:
+    def methods(self, of: Instance | Class, name: str, after: Class | None = None) -> list[Function]:
         """Nearest first. `after` skips to the ancestors of a class, as `super` does."""
-        bodies = self.lineage(instance)
+        bodies = self.lineage(of)
         if after:
             bodies = bodies[1 + next((at for at, body in enumerate(bodies) if body.cls is after), 0) :]
         found: list[Function] = []

@@ -50,7 +50,7 @@ def declared(body: f.Expr | None) -> Iterator[f.Expr]:
 class Modules:
     def __init__(self, modules: list[Module]) -> None:
         self.all = modules
-        self._by_path = {(each.repo, each.path): each for each in modules}
+        self.by_path = {(each.repo, each.path): each for each in modules}
         self._python: dict[str, list[Module]] = defaultdict(list)
         self._namespaces: dict[tuple[str, str], Module] = {}
         self._roots = {""}
@@ -78,7 +78,7 @@ class Modules:
                 self._roots.add(module.path.removesuffix(name))
             for folder in ancestors(module.folder):  # a folder is a package even without `__init__.py`
                 place = (module.repo, f"{folder}/__init__.py")
-                if folder and place not in self._by_path and place not in self._namespaces:
+                if folder and place not in self.by_path and place not in self._namespaces:
                     self._namespaces[place] = Module(*place, f.Source("python"), module.test)
                     self._register(self._namespaces[place])
         elif source.language == "java":
@@ -144,7 +144,7 @@ class Modules:
             roots = (
                 each
                 for each in ancestors(module.folder)
-                if (module.repo, _within(each, "package.json")) in self._by_path
+                if (module.repo, _within(each, "package.json")) in self.by_path
             )
             return f"{module.repo}:{next(roots, '')}"
         root, found, _ = f"/{module.path}".partition("/src/main/")
@@ -152,7 +152,7 @@ class Modules:
 
     def _python_file(self, repo: str, stem: str) -> Module | None:
         package = (repo, _within(stem, "__init__.py"))
-        return self._by_path.get(package) or self._by_path.get((repo, f"{stem}.py")) or self._namespaces.get(package)
+        return self.by_path.get(package) or self.by_path.get((repo, f"{stem}.py")) or self._namespaces.get(package)
 
     def _python_module(self, importer: Module, name: str) -> Module | None:
         if dots := len(name) - len(name.lstrip(".")):
@@ -163,9 +163,9 @@ class Modules:
         def importable(module: Module) -> bool:
             """So that `import redis` does not find `app/core/redis.py`."""
             root = module.path.removesuffix(".py").removesuffix("/__init__")[: -len(name)]
-            in_package = (module.repo, f"{root}__init__.py") in self._by_path
+            in_package = (module.repo, f"{root}__init__.py") in self.by_path
             is_package = module.path.endswith("__init__.py")
-            beside = importer.path.startswith(root) and not module.path.startswith(importer.path[:-3])
+            beside = importer.path.startswith(root)
             if name.partition(".")[0] in sys.stdlib_module_names or (module is importer and not is_package):
                 return False
             return ("." in name or beside or is_package) and (not in_package or root in self._roots)
@@ -180,7 +180,7 @@ class Modules:
         return None
 
     def _settings(self, repo: str, path: str) -> dict[str, Any]:
-        module = self._by_path.get((repo, path))
+        module = self.by_path.get((repo, path))
         try:
             found = json.loads(_JSON_NOISE.sub(lambda noise: noise[1] or "", module.source.text)) if module else {}
         except (ValueError, RecursionError):
@@ -191,7 +191,7 @@ class Modules:
         for its_repo, stem in self._script_stems(repo, folder, name.partition("?")[0]):
             for ending in ("", *_SCRIPT_ENDINGS):
                 path = posixpath.normpath((stem.removesuffix(".js") if ending else stem) + ending)
-                if (found := self._by_path.get((its_repo, path))) and found.source.language == "script":
+                if (found := self.by_path.get((its_repo, path))) and found.source.language == "script":
                     return found
         return None
 
@@ -214,7 +214,7 @@ class Modules:
         # By custom, an alias that could not be read stands for the source folder or one within it.
         bare = name.lstrip("/@~#$")
         for above in ancestors(folder):
-            has_package = (repo, _within(above, "package.json")) in self._by_path
+            has_package = (repo, _within(above, "package.json")) in self.by_path
             if has_package or not above:
                 yield from ((repo, _within(above, source, bare)) for source in ("src", "", "app"))
 

@@ -5,15 +5,7 @@ import typing
 from typing import TYPE_CHECKING
 
 from grantline.connectors.graph.languages import facts as f
-from grantline.connectors.graph.resolver.values import (
-    BUILT_IN,
-    Class,
-    Frame,
-    Instance,
-    Module,
-    Opaque,
-    Value,
-)
+from grantline.connectors.graph.resolver.values import BUILT_IN, Class, Frame, Instance, Module, Opaque, Value
 
 if TYPE_CHECKING:
     from grantline.connectors.graph.resolver.program import Program

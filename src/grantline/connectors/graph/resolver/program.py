@@ -15,14 +15,7 @@ from grantline.connectors.graph.resolver.modules import Modules
 from grantline.connectors.graph.resolver.names import Names
 from grantline.connectors.graph.resolver.overloads import Overloads
 from grantline.connectors.graph.resolver.readings import Readings
-from grantline.connectors.graph.resolver.values import (
-    Arguments,
-    Class,
-    Frame,
-    Function,
-    Module,
-    Value,
-)
+from grantline.connectors.graph.resolver.values import Arguments, Class, Frame, Function, Module, Value
 
 F = TypeVar("F", bound=Framework)
 

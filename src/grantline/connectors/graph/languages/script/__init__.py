@@ -6,16 +6,7 @@ from tree_sitter import Node
 
 from grantline.connectors.graph.languages import facts as f
 from grantline.connectors.graph.languages.facts import NOTHING, Expr
-from grantline.connectors.graph.languages.reader import (
-    Reader,
-    block,
-    children,
-    end,
-    joined,
-    line,
-    text,
-    unescape,
-)
+from grantline.connectors.graph.languages.reader import Reader, block, children, end, joined, line, text, unescape
 from grantline.connectors.graph.languages.script.classes import Classes
 from grantline.connectors.graph.languages.script.functions import key_of, named
 from grantline.connectors.graph.languages.script.imports import Imports

@@ -5,12 +5,7 @@ from tree_sitter import Node
 from grantline.connectors.graph.languages import facts as f
 from grantline.connectors.graph.languages import literals
 from grantline.connectors.graph.languages.facts import NOTHING, Expr
-from grantline.connectors.graph.languages.reader import (
-    Reader,
-    block,
-    children,
-    text,
-)
+from grantline.connectors.graph.languages.reader import Reader, block, children, text
 
 _LITERALS = ("string", "true", "false", "undefined")
 

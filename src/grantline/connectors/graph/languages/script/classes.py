@@ -4,14 +4,7 @@ from tree_sitter import Node
 
 from grantline.connectors.graph.languages import facts as f
 from grantline.connectors.graph.languages.facts import NOTHING, Expr
-from grantline.connectors.graph.languages.reader import (
-    by_name,
-    child_of_type,
-    children,
-    end,
-    line,
-    text,
-)
+from grantline.connectors.graph.languages.reader import by_name, child_of_type, children, end, line, text
 from grantline.connectors.graph.languages.script.functions import Functions, key_of
 
 

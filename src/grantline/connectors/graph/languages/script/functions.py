@@ -4,14 +4,7 @@ from tree_sitter import Node
 
 from grantline.connectors.graph.languages import facts as f
 from grantline.connectors.graph.languages.facts import Expr
-from grantline.connectors.graph.languages.reader import (
-    block,
-    child_of_type,
-    children,
-    end,
-    line,
-    text,
-)
+from grantline.connectors.graph.languages.reader import block, child_of_type, children, end, line, text
 from grantline.connectors.graph.languages.script.branches import Branches
 
 

@@ -4,12 +4,7 @@ from tree_sitter import Node
 
 from grantline.connectors.graph.languages import facts as f
 from grantline.connectors.graph.languages.facts import NOTHING, Expr
-from grantline.connectors.graph.languages.reader import (
-    block,
-    child_of_type,
-    children,
-    text,
-)
+from grantline.connectors.graph.languages.reader import block, child_of_type, children, text
 from grantline.connectors.graph.languages.script.functions import Functions, key_of, named
 
 

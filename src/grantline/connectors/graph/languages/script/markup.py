@@ -4,11 +4,7 @@ from tree_sitter import Node
 
 from grantline.connectors.graph.languages import facts as f
 from grantline.connectors.graph.languages.facts import NOTHING, Expr
-from grantline.connectors.graph.languages.reader import (
-    Reader,
-    line,
-    text,
-)
+from grantline.connectors.graph.languages.reader import Reader, line, text
 
 
 class Markup(Reader):

@@ -1,7 +1,7 @@
 """Fills one page with items, cutting a long text where the next page can take it up."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from msgspec.json import encode
@@ -11,7 +11,7 @@ from grantline.contract.errors import CallError
 from grantline.contract.result import Item, Redaction
 from grantline.contract.times import timestamp
 from grantline.guards.paths import shown
-from grantline.guards.redaction import MASK
+from grantline.guards.redaction import MASK, MASK_PREFIX
 
 
 def when(epoch: float | None) -> str | None:
@@ -26,7 +26,24 @@ def changed(path: str) -> CallError:
     return CallError("conflict", f"`{shown(path)}` has changed since the last page. Call again without `cursor`.")
 
 
+def masks_in(items: Sequence[Item], field: str | None = None) -> list[Redaction]:
+    """What was masked before the road saw it, in one field or in all."""
+    return [
+        redaction
+        for at, item in enumerate(items)
+        for name, value in item.fields.items()
+        if field in (None, name) and MASK_PREFIX in (text := str(value))
+        for redaction in _masks(at, name, text)
+    ]
+
+
+def _masks(at: int, field: str, text: str) -> list[Redaction]:
+    counts = Counter(MASK.findall(text))
+    return [Redaction(f"items.{at}.fields.{field}", kind, count) for kind, count in counts.items()]
+
+
 def _before_cut_mask(text: str, piece: str) -> str:
+    """The piece, less a mask that its end cuts in two, unless that would leave nothing."""
     mask = MASK.match(text, piece.rfind("["))
     return piece[: mask.start()] if mask and mask.start() and mask.end() > len(piece) else piece
 
@@ -71,10 +88,9 @@ class Page:
 
     def report_masks(self, field: str) -> None:
         """Says what is masked in a field of the item just added, whose text was redacted before it was cut."""
-        place = f"items.{len(self.items) - 1}.fields.{field}"
-        for kind, count in Counter(MASK.findall(self.items[-1].fields[field])).items():
-            self._redactions.append(Redaction(place, kind, count))
-            self._room -= len(encode(self._redactions[-1])) + len(",")
+        for redaction in _masks(len(self.items) - 1, field, self.items[-1].fields[field]):
+            self._redactions.append(redaction)
+            self._room -= len(encode(redaction)) + len(",")
 
     def found(self, next: Any, version: str | None, *notes: str) -> Found:
         if version and version.endswith("-dirty"):

@@ -23,8 +23,8 @@ from grantline.connectors.browser.items import Items
 from grantline.connectors.browser.proxy import MAX_BYTES, Proxy
 from grantline.connectors.browser.recording import Recording
 from grantline.connectors.browser.settings import Address, BrowserSettings
+from grantline.connectors.pages import masks_in
 from grantline.connectors.tests.folder import Damaged
-from grantline.connectors.tests.masking import masks_in
 from grantline.contract.errors import CallError
 from grantline.guards.redaction import Redactor
 
@@ -101,13 +101,10 @@ class Captures:
             raise CallError("invalid_arguments", "Give a whole http:// or https:// URL.")
         if url.raw_user or url.raw_password:
             raise CallError("invalid_arguments", "Give the URL without a user or password: pages load signed out.")
-        if not any(
-            (each.scheme, each.raw_host, each.port) == (url.scheme, url.raw_host, url.port)
-            for each in map(URL, self._settings.origins)
-        ):
-            raise CallError(
-                "denied", f"That URL is outside the resource's `origins`: {', '.join(self._settings.origins)}"
-            )
+        origins = self._settings.origins
+        allowed = {(each.scheme, each.raw_host, each.port) for each in map(URL, origins)}
+        if (url.scheme, url.raw_host, url.port) not in allowed:
+            raise CallError("denied", f"That URL is outside the resource's `origins`: {', '.join(origins)}")
         return url
 
     @asynccontextmanager
@@ -143,6 +140,7 @@ async def _visit(browser: "Browser", proxy: Proxy, url: str, call: Call, wants_p
     from playwright.async_api import TimeoutError as Slow
 
     def share(part: float) -> float:
+        """Of the time left, in ms. Never 0, which Playwright takes for no limit."""
         return max(1, call.seconds_left * part * 1000)
 
     context = await browser.new_context(proxy=chromium.through(proxy.url), accept_downloads=False)

@@ -105,8 +105,7 @@ def request_event(raw: object, secrets: Secrets, members: Members, *, monotonic:
         secrets.learn_body(message.data)
 
     status, failure = max(response.status or 0, 0), response.playwright_failure or response.chrome_failure
-    url = request.url.partition(",")[0][:60] + ",…" if request.url.startswith("data:") else request.url
-    fields: dict[str, str | int] = {"method": request.method, "url": url}
+    fields: dict[str, str | int] = {"method": request.method, "url": without_data(request.url)}
     if status:
         fields["status"] = status
     if failure or not status:
@@ -115,6 +114,11 @@ def request_event(raw: object, secrets: Secrets, members: Members, *, monotonic:
     failed = bool(failure) or status >= 400 or response.status == 0
     at = (entry.monotonic or 0) if monotonic else _epoch(entry.started_date_time) * 1000
     return Event("request", at, fields, entry.time if (entry.time or 0) > 0 else None, failed, notable=failed)
+
+
+def without_data(url: str) -> str:
+    """A `data:` URL is a whole body."""
+    return url.partition(",")[0][:60] + ",…" if url.startswith("data:") else url
 
 
 def _epoch(written: str) -> float:

@@ -40,8 +40,9 @@ class Items:
         return self._item("recording", self._place, summary or "no failures", present)
 
     def numbered(self, only: str | None, verbose: bool) -> Iterator[tuple[int, Event]]:
-        events = enumerate(self._recording.events, 1)
-        return (each for each in events if only in (None, each[1].kind) and (verbose or each[1].notable))
+        for number, event in enumerate(self._recording.events, 1):
+            if only in (None, event.kind) and (verbose or event.notable):
+                yield number, event
 
     def event(self, number: int, event: Event) -> Item:
         fields: dict[str, Any] = {"at_ms": self._offset(event.at)}

@@ -112,8 +112,8 @@ class Keyboard:
             elif not (typed.element and _WORDS.fullmatch(typed.value)):
                 self._secrets.learn(typed.value)
         calls, navigations = sorted(self._calls), sorted(self._navigations)
-        seen = [at for at, value, is_secret in self._readable if is_secret or value in self._passwords]
-        spans = [(at, at) for at in starts] + [
-            (calls[max(0, bisect_right(calls, at) - 1)] if calls else 0, at) for at in seen
-        ]
+        spans = [(at, at) for at in starts]
+        for at, value, is_secret in self._readable:
+            if is_secret or value in self._passwords:  # it may have shown ever since the call before this snapshot
+                spans.append((calls[max(0, bisect_right(calls, at) - 1)] if calls else 0, at))
         return [(start, navigations[bisect_right(navigations, last)] + _REDRAW_MS) for start, last in spans]

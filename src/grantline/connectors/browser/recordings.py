@@ -13,9 +13,8 @@ from grantline.connectors.browser.items import Items
 from grantline.connectors.browser.recording import Event, Picture, Recording
 from grantline.connectors.browser.secrets import MAX_BODY_BYTES
 from grantline.connectors.browser.settings import BrowserSettings
-from grantline.connectors.pages import Page, changed
-from grantline.connectors.tests.folder import Damaged, Folder, Oversized, Stamp
-from grantline.connectors.tests.masking import masks_in
+from grantline.connectors.pages import Page, changed, masks_in
+from grantline.connectors.tests.folder import Damaged, Oversized, RunFolder, Stamp
 from grantline.connectors.tests.model import short_id
 from grantline.contract.errors import CallError
 from grantline.guards.paths import shown
@@ -42,12 +41,13 @@ class Recordings:
         return [Finding("warning", note) for note in found.notes or nothing]
 
     def list_recordings(self, arguments: capabilities.ListRecordings, call: Call) -> Found:
-        folder, words = Folder(self._settings, self._context, call), arguments.query.casefold().split()
+        folder, words = RunFolder(self._settings, self._context, call), arguments.query.casefold().split()
         files = folder.files(_ENDINGS)
         keys = sorted((-stamp.modified, shown(path), path) for path, stamp in files.items())
         page, following, errors = Page(call), None, []
         for age, place, path in keys:
-            if [age, place] < (call.position or []) or not all(word in place.casefold() for word in words):
+            was_sent = call.position is not None and [age, place] < call.position
+            if was_sent or not all(word in place.casefold() for word in words):
                 continue
             content = None if page.full else self._content(folder, path, files[path])
             if isinstance(content, CallError):
@@ -61,7 +61,7 @@ class Recordings:
         return Found(page.items, following, None, masks_in(page.items), notes)
 
     def get_recording(self, arguments: capabilities.GetRecording, call: Call) -> Found:
-        folder = Folder(self._settings, self._context, call)
+        folder = RunFolder(self._settings, self._context, call)
         path, stamp, recording = self._named(folder, arguments.id)
         version, start = call.position or (short_id(stamp), 0)
         if version != short_id(stamp):
@@ -77,7 +77,7 @@ class Recordings:
         return Found(page.items, following, version, masks_in(page.items))
 
     def get_screenshot(self, arguments: capabilities.GetScreenshot, call: Call) -> Found:
-        folder = Folder(self._settings, self._context, call)
+        folder = RunFolder(self._settings, self._context, call)
         written, mark, number = arguments.id.rpartition("#")
         names_event = bool(mark) and number.isdecimal() and len(number) < 10
         path, stamp, recording = self._named(folder, written if names_event else arguments.id)
@@ -97,7 +97,7 @@ class Recordings:
             raise damage.error(path) from None
         return Found([item], version=short_id(stamp))
 
-    def _named(self, folder: Folder, written: str) -> tuple[str, Stamp, Recording]:
+    def _named(self, folder: RunFolder, written: str) -> tuple[str, Stamp, Recording]:
         path = folder.confinement.parse(written)
         stamp = folder.files(_ENDINGS).get(path)
         content = self._content(folder, path, stamp) if stamp else None
@@ -107,7 +107,7 @@ class Recordings:
             raise CallError("not_found", "There is no such recording. `browser.list_recordings` gives their ids.")
         return path, stamp, content
 
-    def _content(self, folder: Folder, path: str, stamp: Stamp) -> Recording | CallError | None:
+    def _content(self, folder: RunFolder, path: str, stamp: Stamp) -> Recording | CallError | None:
         with self._lock:
             if path not in self._kept or self._kept[path][0] != stamp:
                 folder.mind_deadline()
@@ -126,7 +126,7 @@ class Recordings:
         return len(self._kept) > _KEPT_FILES or sum(stamp.size for stamp, _ in self._kept.values()) > _KEPT_BYTES
 
 
-def _read(folder: Folder, path: str) -> Recording | None:
+def _read(folder: RunFolder, path: str) -> Recording | None:
     """None for a zip file of something else."""
     descriptor = folder.confinement.open(path)
     if path.lower().endswith(".har"):

@@ -87,7 +87,8 @@ class Secrets:
         try:
             self.load(text)
         except (ValueError, RecursionError):
-            for name, value in (*_FORM_PART.findall(text), *(() if " " in text else parse_qsl(text))):
+            url_encoded = [] if " " in text else parse_qsl(text)
+            for name, value in _FORM_PART.findall(text) + url_encoded:
                 if names_a_secret(name):
                     self.learn(value)
             for value in labelled_values(text):
@@ -114,7 +115,8 @@ class Secrets:
         if (header := name.lower()) in ("cookie", "set-cookie"):
             pairs = value.split(";") if header == "cookie" else [line.partition(";")[0] for line in value.split("\n")]
             for pair in pairs:
-                self._from_stored(*pair.strip().partition("=")[::2])
+                cookie, _, content = pair.strip().partition("=")
+                self._from_stored(cookie, content)
         else:
             self.learn(value)
 
@@ -139,7 +141,8 @@ class Secrets:
         for match in _PARAMETER.finditer(text):
             name, value = match.groups()
             if _names_a_secret_parameter(name) or not _HARMLESS_VALUE.fullmatch(value):
-                yield match.start(2), match.end(2) - (value[-1] == "'" != value)  # Chromium quotes URLs so
+                unquoted = value.removesuffix("'") or value  # Chromium puts a URL between such quotes
+                yield match.start(2), match.start(2) + len(unquoted)
         yield from (match.span() for match in _BLOB.finditer(text) if _is_token(match))
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from grantline.config.settings import BadSetting
-from grantline.connectors.tests.folder import FolderSettings
+from grantline.connectors.tests.folder import RunFolderSettings
 
 _SCHEMES = ("http", "https", "ws", "wss")
 
@@ -19,19 +19,16 @@ class Address(NamedTuple):
 
         try:
             parsed = URL(url)
-            return (
-                cls(parsed.raw_host, parsed.port)
-                if parsed.scheme in _SCHEMES and parsed.raw_host and parsed.port
-                else None
-            )
+            host, port = parsed.raw_host, parsed.port
         except ValueError:
             return None
+        return cls(host, port) if parsed.scheme in _SCHEMES and host and port else None
 
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
 
-class BrowserSettings(FolderSettings, frozen=True, kw_only=True):
+class BrowserSettings(RunFolderSettings, frozen=True, kw_only=True):
     origins: tuple[str, ...] = ()
     """All that a captured page may reach."""
     executable: Path | None = None

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct, field
 
 from grantline.connectors.browser.archive import Archive
-from grantline.connectors.browser.har import Time, request_event
+from grantline.connectors.browser.har import Time, request_event, without_data
 from grantline.connectors.browser.keyboard import Keyboard, is_shown_key
 from grantline.connectors.browser.recording import Event, Picture, Recording
 from grantline.connectors.browser.secrets import MAX_BODY_BYTES
@@ -171,7 +171,7 @@ def _step(line: _Line, parameters: dict[str, Any], from_runner: bool) -> Event:
         fields["action"] = f"{action} {key}"
     for name, shown_as in (("selector", "target"), ("locator", "target"), ("url", "url")):
         if isinstance(value := parameters.get(name), str) and value:
-            fields[shown_as] = value.partition(",")[0][:60] + ",…" if value.startswith("data:") else value
+            fields[shown_as] = without_data(value)
     return Event("step", line.start_time, fields, notable=not (from_runner and _HOUSEKEEPING.fullmatch(category)))
 
 

@@ -8,8 +8,9 @@ from grantline.connectors.api import Call, Found
 from grantline.connectors.cards import capabilities as cards
 from grantline.connectors.context.capabilities import GetDocument
 from grantline.connectors.docs import capabilities as docs
-from grantline.connectors.docs.paging import masks_in, page_of_ranked, page_of_text, wanted
+from grantline.connectors.docs.paging import page_of_ranked, page_of_text, wanted
 from grantline.connectors.docs.scopes import Audience
+from grantline.connectors.pages import masks_in
 from grantline.contract.capability import Capability
 from grantline.contract.errors import CallError
 from grantline.contract.result import Item
@@ -17,6 +18,7 @@ from grantline.guards.paths import MAX_FILE_BYTES
 
 _DEPTH = 100  # the most that is taken from one source
 _USUAL_FULL_SCORE = 0.5  # what a folder gives a passage of usual length that holds each term once
+_NOT_THERE = ("not_found", "invalid_arguments", "denied")  # the ways in which a source refuses another's id
 
 Request = tuple[Capability, dict[str, Any]]
 
@@ -63,11 +65,7 @@ async def get_document(settings: object, arguments: GetDocument, call: Call) -> 
         if page.next is None and answers[_source(items[0])].next is not None:
             page.notes = [*page.notes, "The source has more of this document. Read on with docs.get_document."]
         return page
-    # An id of another source's form is refused in several ways, and each only means that it is not there.
-    real = {
-        name: each for name, each in failures.items() if each.code not in ("not_found", "invalid_arguments", "denied")
-    }
-    if real:
+    if real := {name: error for name, error in failures.items() if error.code not in _NOT_THERE}:
         raise CallError(next(iter(real.values())).code, " ".join(_named(real)))
     raise CallError("not_found", "There is no such document. Give an `object_id` that context.search returned.")
 

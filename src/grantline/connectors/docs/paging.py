@@ -9,9 +9,8 @@ from grantline.connectors.api import Call, Found
 from grantline.connectors.code.document import fingerprint
 from grantline.connectors.pages import Page, changed
 from grantline.contract import schemas
-from grantline.contract.errors import CallError
-from grantline.contract.result import Item, Redaction
-from grantline.guards.redaction import KINDS, mask
+from grantline.contract.errors import changed_between_pages
+from grantline.contract.result import Item
 
 T = TypeVar("T")
 
@@ -26,7 +25,7 @@ def page_of_ranked(ranked: Sequence[T], ids: Sequence[str], call: Call) -> tuple
     """This page's share, and the position of the next."""
     sent, seen = call.position or (0, _digest([]))
     if seen != _digest(ids[:sent]):
-        raise CallError("conflict", "The results have changed since the last page. Search again without `cursor`.")
+        raise changed_between_pages()
     end = sent + call.limit
     return ranked[sent:end], (end, _digest(ids[:end])) if len(ranked) > end else None
 
@@ -45,16 +44,6 @@ def page_of_text(item: Item, call: Call) -> Found:
     offset += len(page.add_text(rest, lambda piece: replace(item, fields={**item.fields, "text": piece})) or "")
     page.report_masks("text")
     return page.found((offset, now) if offset < len(text) else None, version)
-
-
-def masks_in(items: Sequence[Item], field: str) -> list[Redaction]:
-    """What was masked before the road saw it."""
-    return [
-        Redaction(f"items.{at}.fields.{field}", kind, count)
-        for at, item in enumerate(items)
-        for kind in KINDS
-        if (count := item.fields.get(field, "").count(mask(kind)))
-    ]
 
 
 def _digest(ids: Sequence[str]) -> str:

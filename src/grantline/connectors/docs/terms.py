@@ -7,7 +7,7 @@ from operator import add
 
 from Stemmer import Stemmer
 
-from grantline.guards.redaction import MASK_PREFIX
+from grantline.guards.redaction import MASK
 
 # Scripts that put no space between words: Thai, kana, Han and Hangul.
 _UNSPACED = "\u0e01-\u0e4e\u3005-\u3007\u3041-\u30fa\u30fc\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U000323af"
@@ -15,7 +15,6 @@ _RUN = re.compile(f"(?:[{_UNSPACED}]++\n?)++")  # a wrapped line breaks within a
 _WORD = re.compile(f"[^\\W_{_UNSPACED}]++(?:(?<=[a-z])-[a-z]++\\b)?")
 _CAMEL_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _ACCENT = re.compile("[\u0300-\u036f\u00ad\u200b]")
-_MASK = re.compile(re.escape(MASK_PREFIX) + r"\w+\]")
 _MAX_WORD_LENGTH = 64
 _FILLER = re.compile(
     r"\b(?:a|an|the|of|to|in|on|at|by|for|from|with|and|or|is|are|was|were|be|been|do|does|did|has|have|can|should"
@@ -27,7 +26,7 @@ _FILLER = re.compile(
 
 def terms(text: str) -> list[str]:
     """Stemmed words, and of unspaced scripts each character and each pair. A mask has none."""
-    text = _MASK.sub(" ", text)
+    text = MASK.sub(" ", text)
     found: list[str] = []
     if not text.isascii():
         text = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text)))

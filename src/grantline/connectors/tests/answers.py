@@ -9,14 +9,13 @@ from typing import Any, NamedTuple, TypeVar
 from msgspec.json import encode
 
 from grantline.connectors.api import Call, Context, Finding, Found
-from grantline.connectors.pages import Page
+from grantline.connectors.pages import Page, masks_in
 from grantline.connectors.tests import capabilities
 from grantline.connectors.tests.catalogue import Catalogue, Execution, Plan, Reader, in_detail, totals
-from grantline.connectors.tests.folder import Folder, FolderSettings
+from grantline.connectors.tests.folder import RunFolder, RunFolderSettings
 from grantline.connectors.tests.items import MESSAGE_LENGTH, Items, plan_item
-from grantline.connectors.tests.masking import masks_in
 from grantline.connectors.tests.model import Details
-from grantline.contract.errors import CallError
+from grantline.contract.errors import CallError, changed_between_pages
 from grantline.contract.result import Item
 from grantline.guards.paths import shown
 from grantline.guards.text import decode
@@ -34,13 +33,13 @@ class _Output(NamedTuple):
 
 
 class Reports:
-    def __init__(self, settings: FolderSettings, context: Context) -> None:
+    def __init__(self, settings: RunFolderSettings, context: Context) -> None:
         self._settings, self._context, self._reader = settings, context, Reader()
         self._kept = _Kept()
 
     async def run(self, work: Callable[["View"], T], call: Call) -> T:
         def in_thread() -> T:
-            folder = Folder(self._settings, self._context, call)
+            folder = RunFolder(self._settings, self._context, call)
             return work(View(folder, self._reader.current(folder), call, self._kept))
 
         return await asyncio.to_thread(in_thread)
@@ -63,12 +62,12 @@ class _Kept:
 class View:
     """One call's answers."""
 
-    def __init__(self, folder: Folder, catalogue: Catalogue, call: Call, kept: _Kept) -> None:
+    def __init__(self, folder: RunFolder, catalogue: Catalogue, call: Call, kept: _Kept) -> None:
         self._folder, self._catalogue, self._call, self._kept = folder, catalogue, call, kept
         position: Position = call.position or (catalogue.version, 0, 0)
         version, self._index, self._offset = position
         if version != catalogue.version:
-            raise CallError("conflict", "The reports have changed since the last page. Call again without `cursor`.")
+            raise changed_between_pages()
 
     def check(self) -> list[Finding]:
         problems = [*self._folder.notes, *(error.message for error in self._catalogue.unread.values())]
@@ -122,10 +121,12 @@ class View:
             if error := unread.get(arguments.id) or unread.get(arguments.id.rpartition("#")[0]):
                 raise CallError(error.code, error.message)
             raise CallError("not_found", "There is no such execution. `tests.list_executions` gives their ids.")
-        (items, details), page, fields = self._in_detail(execution), Page(self._call), dict[str, Any]()
+        items, details = self._in_detail(execution)
+        page = Page(self._call)
+        fields: dict[str, Any] = {}
         outputs = [_Output(*each) for each in details.outputs]
         message = execution.outcome.message
-        if len(message) > MESSAGE_LENGTH and not any(message in each.text for each in outputs[:1]):
+        if len(message) > MESSAGE_LENGTH and not (outputs and message in outputs[0].text):
             outputs.insert(0, _Output("message", message))
         for name, value in (("steps", details.steps), ("attachments", details.attachments)):
             if value and not self._add_if_small(items, fields, name, value):

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from msgspec import Struct
 
 from grantline.connectors.tests import allure, junit
-from grantline.connectors.tests.folder import Damaged, Folder, Stamp
+from grantline.connectors.tests.folder import Damaged, RunFolder, Stamp
 from grantline.connectors.tests.model import Fixtures, Outcome, short_id
 from grantline.contract.errors import CallError
 from grantline.guards.paths import shown
@@ -115,7 +115,7 @@ class Reader:
         self._catalogue: Catalogue | None = None
         self._lock = threading.Lock()
 
-    def current(self, folder: Folder) -> Catalogue:
+    def current(self, folder: RunFolder) -> Catalogue:
         with self._lock:
             stamps = folder.files((".xml", RESULT, CONTAINER))
             for path in self._files.keys() - stamps.keys():
@@ -131,7 +131,7 @@ class Reader:
             return self._catalogue
 
 
-def _read(folder: Folder, path: str) -> _Content:
+def _read(folder: RunFolder, path: str) -> _Content:
     try:
         data = folder.confinement.read(path)
         if path.lower().endswith(RESULT):
@@ -150,7 +150,7 @@ def is_allure(path: str) -> bool:
     return bool(_ALLURE_NAME.search(path))
 
 
-def in_detail(folder: Folder, catalogue: Catalogue, outcome: Outcome) -> Outcome:
+def in_detail(folder: RunFolder, catalogue: Catalogue, outcome: Outcome) -> Outcome:
     read = folder.confinement.read
     try:
         if not outcome.anchor:

@@ -20,7 +20,7 @@ _DETECT_DEPTH = 5
 _DETECT_FOLDERS = 3000
 
 
-class FolderSettings(ResourceSettings, frozen=True, kw_only=True):
+class RunFolderSettings(ResourceSettings, frozen=True, kw_only=True):
     path: Path | None = None
     include: tuple[str, ...] | None = None
     """Files, folders or globs within `path`. Only these are walked."""
@@ -64,10 +64,10 @@ class Oversized(Damaged):
         return CallError("too_large", super().error(path).message)
 
 
-class Folder:
+class RunFolder:
     """As it stands at one call. Its methods block."""
 
-    def __init__(self, settings: FolderSettings, context: Context, call: Call) -> None:
+    def __init__(self, settings: RunFolderSettings, context: Context, call: Call) -> None:
         assert settings.path is not None
         root, self._include = settings.path, settings.include
         if root.is_file():

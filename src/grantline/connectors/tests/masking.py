@@ -2,14 +2,13 @@
 
 import json
 import re
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 
 import re2
 
-from grantline.contract.result import Item, Redaction
-from grantline.guards.redaction import MASK, MASK_PREFIX, Redactor, Span, mask
+from grantline.connectors.pages import masks_in as masks_in
+from grantline.guards.redaction import Redactor, Span, mask
 
 Range = tuple[int, int]
 
@@ -103,13 +102,3 @@ def masked(text: str, redactor: Redactor, more: Callable[[str], Iterable[Range]]
 def shortened(text: str, length: int) -> str:
     """Of text that is already masked."""
     return text if len(text) <= length else text[:length] + "…"
-
-
-def masks_in(items: list[Item]) -> list[Redaction]:
-    return [
-        Redaction(f"items.{at}.fields.{name}", kind, count)
-        for at, item in enumerate(items)
-        for name, value in item.fields.items()
-        if MASK_PREFIX in (text := str(value))
-        for kind, count in Counter(MASK.findall(text)).items()
-    ]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from grantline.connectors.api import Call, Connector, Context, Finding, Found, Offer, Proposal
 from grantline.connectors.tests import capabilities
-from grantline.connectors.tests.folder import FolderSettings, proposed, survey
+from grantline.connectors.tests.folder import RunFolderSettings, proposed, survey
 from grantline.contract.capability import Capability
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ _JUNIT_OPENING = re.compile(rb"<testsuites?[\s>]")
 _SNIFFED_PER_FOLDER = 20
 
 
-class ReportsSettings(FolderSettings, frozen=True, kw_only=True):
+class ReportsSettings(RunFolderSettings, frozen=True, kw_only=True):
     path: Path
 
 

@@ -8,9 +8,9 @@ from grantline.connectors.docs.folder import versions
 from grantline.connectors.docs.folder.document import Document
 from grantline.connectors.docs.folder.library import View
 from grantline.connectors.docs.folder.ranking import Match, Ranking
-from grantline.connectors.docs.paging import masks_in, page_of_ranked, page_of_text, wanted
+from grantline.connectors.docs.paging import page_of_ranked, page_of_text, wanted
 from grantline.connectors.docs.scopes import Audience
-from grantline.connectors.pages import when
+from grantline.connectors.pages import masks_in, when
 from grantline.contract.errors import CallError
 from grantline.contract.result import Item
 from grantline.contract.times import timestamp
@@ -35,8 +35,8 @@ def get_document(view: View, arguments: GetDocument, call: Call) -> Found:
     audience = Audience(call.principal)
     found, target = view.find(arguments.id, audience)
     version = view.version(found)
-    if arguments.version not in (None, version):
-        found, version = versions.earlier(view, found, target, arguments.version or "", call)
+    if arguments.version and arguments.version != version:
+        found, version = versions.earlier(view, found, target, arguments.version, call)
     return page_of_text(whole(view, found, version), call)
 
 

@@ -4,7 +4,8 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import accumulate, islice, pairwise
+from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -16,14 +17,20 @@ from grantline.contract.errors import CallError, Code
 from grantline.guards.paths import shown
 from grantline.guards.redaction import Redactor
 
-Stamp = tuple[int, int, int, int]
-"""A file's inode, size, and times of modification and change."""
-
 _PASSAGE_LENGTH = 2400
 _LABEL_LENGTH = 200
 _LABELS = ("title", "tags", "status", "owner", "reviewer")
 _BOUNDARIES = ("\n\n", "\n", "。", ". ", " ")
 _ANCHOR = re.compile(r"\{#[\w-]+\}$")
+
+
+class Stamp(NamedTuple):
+    """Changes whenever its file does."""
+
+    inode: int
+    size: int
+    modified_ns: int
+    changed_ns: int
 
 
 class Passage(Struct, array_like=True, gc=False):
@@ -98,10 +105,11 @@ def read(path: str, data: bytes, encoding: str | None, redactor: Redactor) -> Do
 
 def _title(lines: list[str], outline: Outline) -> str:
     """The first heading, unless it only names a part."""
-    for at, level in islice(outline.headings.items(), 1):
-        if (level == 1 and not outline.pages) or not "".join(lines[outline.first_line : at]).strip():
-            return _heading(lines[at])
-    return ""
+    if not outline.headings:
+        return ""
+    at, level = next(iter(outline.headings.items()))
+    opens_the_text = not "".join(lines[outline.first_line : at]).strip()
+    return _heading(lines[at]) if opens_the_text or (level == 1 and not outline.pages) else ""
 
 
 def _heading(line: str) -> str:

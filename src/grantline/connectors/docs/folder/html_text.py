@@ -54,7 +54,9 @@ class _Reader(HTMLParser):
     def handle_data(self, data: str) -> None:
         if self._unseen == ["title"]:
             self.found.labels.setdefault("title", " ".join(data.split()))
-        for at, piece in enumerate(() if self._unseen else data.split("\n")):
+        if self._unseen:
+            return
+        for at, piece in enumerate(data.split("\n")):
             if at and self._preformatted:
                 self.end_line()
             if not self._words and (self._preformatted or piece.strip()):

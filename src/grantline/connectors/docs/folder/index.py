@@ -77,10 +77,11 @@ class Index:
                 raise CallError("source_unavailable", "Grantline is shutting down.")
             give_way()
             target, stamp = files[path]
-            settled = abs(time.time_ns() - stamp[3]) > _SETTLING_NS
+            settled = abs(time.time_ns() - stamp.changed_ns) > _SETTLING_NS
             try:
                 document = self._read(path, paths.read(target), redactor)
             except CallError as error:
                 document = Document(shown(path), scope=self._unreadable_scope, problem=(error.code, error.message))
-            may_pass = document.problem is not None and document.problem[0] in ("source_unavailable", "not_found")
-            yield replace(document, stamp=stamp if settled and not may_pass else None, modified=stamp[2] / 1e9)
+            is_transient = document.problem is not None and document.problem[0] in ("source_unavailable", "not_found")
+            trusted = stamp if settled and not is_transient else None
+            yield replace(document, stamp=trusted, modified=stamp.modified_ns / 1e9)

@@ -12,7 +12,7 @@ from typing import TypeVar
 from grantline.connectors.api import Call, Context
 from grantline.connectors.code.commands import Git
 from grantline.connectors.code.document import fingerprint
-from grantline.connectors.docs.folder import document, keeping
+from grantline.connectors.docs.folder import document, repository
 from grantline.connectors.docs.folder.document import Document
 from grantline.connectors.docs.folder.index import Index, Reader, segment_of
 from grantline.connectors.docs.folder.listing import File, Listing
@@ -39,7 +39,7 @@ class View:
     rules: Rules
     paths: Confinement
     git: Git
-    head: keeping.Head | None
+    head: repository.Head | None
     """None outside git, and before the first commit."""
     segments: tuple[Segment, ...]
     files: dict[str, File]
@@ -80,8 +80,8 @@ class Library:
         cache = context.cache / schemas.digest(recipe)[-16:] / schemas.digest(context.objects)[-16:]
         self._index = Index(cache, self._read, rules.unreadable_scope)
         self._listing = Listing(rules.suffixes)
-        self._head: keeping.Head | None = None
-        self._kept = self._built = False
+        self._head: repository.Head | None = None
+        self._in_git = self._built = False
         self._lock = threading.Lock()
         self._threads = ThreadPoolExecutor(_THREADS, "documents")
         self._rebuilding: Future[None] | None = None
@@ -130,15 +130,24 @@ class Library:
             checked_at = time.time()
             if listing.update(paths, lambda: self._ignored(own_git)) or self._index.redactor is not redactor:
                 self._index.update(listing.files, paths, redactor)
-            if not self._kept:
+            if not self._in_git:
                 self._head = None
             elif not self._head or self._head.has_moved:
-                self._head = keeping.Head(own_git)
+                self._head = repository.Head(own_git)
             self._built = True
-            head = self._head if self._head and self._head.commit else None
-            files = tuple(self._index.segments), listing.files, listing.closed_folders
-            return View(settings, self._rules, paths, git, head, *files, self._read, checked_at)
+            return View(
+                settings=settings,
+                rules=self._rules,
+                paths=paths,
+                git=git,
+                head=self._head if self._head and self._head.commit else None,
+                segments=tuple(self._index.segments),
+                files=listing.files,
+                closed_folders=listing.closed_folders,
+                read=self._read,
+                checked_at=checked_at,
+            )
 
     def _ignored(self, git: Git) -> set[str]:
-        self._kept = keeping.is_kept(git)
-        return keeping.ignored(git) if self._kept else set()
+        self._in_git = repository.is_in_git(git)
+        return repository.ignored(git) if self._in_git else set()

@@ -74,7 +74,8 @@ class Listing:
                         elif path.lower().endswith(self._suffixes) and not paths.hides(path):
                             self._add(paths, path, self._target(paths, path, ignored) if entry.is_symlink() else path)
             except PermissionError:
-                self.closed_folders += [] if paths.hides(folder.rstrip("/")) else [folder]
+                if not paths.hides(folder.rstrip("/")):
+                    self.closed_folders.append(folder)
             except (FileNotFoundError, NotADirectoryError):
                 continue
 
@@ -94,8 +95,8 @@ class Listing:
         except OSError:
             return False
         if regular := stat.S_ISREG(status.st_mode):
-            stamp = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+            stamp = Stamp(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
             self.files[path] = File(target or path, stamp)
-            if status.st_nlink > 1:
+            if status.st_nlink > 1:  # it can be written through a name that is not watched
                 self._watcher.doubt()
         return regular

@@ -27,7 +27,8 @@ def markdown_headings(lines: list[str], first: int) -> dict[int, int]:
     headings, fence = {}, ""
     for at, line in enumerate(lines[first:], first):
         if fence:
-            fence = "" if line.strip().startswith(fence) and not line.strip(f" \t{fence[0]}") else fence
+            if line.strip().startswith(fence) and not line.strip(f" \t{fence[0]}"):
+                fence = ""
         elif opening := _FENCE.match(line):
             fence = opening[1]
         elif hashes := _HASHES.match(line):

@@ -17,6 +17,7 @@ from grantline.connectors.docs.folder.library import View
 from grantline.connectors.docs.folder.settings import EDITABLE
 from grantline.connectors.docs.folder.versions import earlier
 from grantline.connectors.docs.scopes import Audience
+from grantline.connectors.vendor.binding import require_as_approved
 from grantline.contract.errors import CallError
 from grantline.contract.result import Item
 
@@ -46,8 +47,7 @@ def preview(view: View, request: Request, call: Call) -> Preview:
 
 def propose(view: View, request: Request, call: Call) -> Found:
     plan, git = _plan(view, request, call), view.git
-    if call.approved not in (None, plan.blob):
-        raise CallError("conflict", "The document has changed since this edit was asked for. Read it and ask again.")
+    require_as_approved(call, plan.blob)
     tree = f"{plan.parent}^{{tree}}"
     if plan.data is not None:
         blob = git.run("hash-object", "-w", "--no-filters", "--stdin", input=plan.data).strip()

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from grantline.connectors.docs.folder.document import Document
 
 Array = NDArray[Any]
-_TYPES = (np.int64, np.uint32, np.uint32, np.uint16, np.uint32)
+_TYPES = (np.int64, np.uint32, np.uint32, np.uint16, np.uint32)  # of terms, starts, passages, counts and lengths
 
 
 @lru_cache(maxsize=1 << 18)

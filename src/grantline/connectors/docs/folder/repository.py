@@ -12,7 +12,7 @@ from grantline.connectors.code.work_tree import is_blob
 from grantline.contract.errors import CallError
 
 
-def is_kept(git: Git) -> bool:
+def is_in_git(git: Git) -> bool:
     """A folder that its repository ignores as a whole, such as a built site, counts as outside git."""
     if not shutil.which("git") or git.run("rev-parse", "--is-inside-work-tree", accept=(0, 128)) != b"true\n":
         return False

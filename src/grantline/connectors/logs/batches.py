@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple
 
-from grantline.connectors.logs.entries import Entry, Rest, Take, Wanted
+from grantline.connectors.logs.entries import Entry, Remainder, Take, Wanted
 from grantline.connectors.logs.key_lines import without_key_lines
 from grantline.connectors.logs.stamps import iso
 from grantline.contract.errors import CallError
@@ -35,10 +35,11 @@ Fetch = Callable[[Key | None, int], Awaitable[Batch]]
 """Gets so many rows, from a key downwards and with that key's own."""
 
 
-async def scan(fetch: Fetch, wanted: Wanted, take: Take, position: Any, limit: int) -> Rest:
+async def scan(fetch: Fetch, wanted: Wanted, take: Take, position: Any, limit: int) -> Remainder:
     """The server's filter may let through too much. What decides is the redacted text."""
     resume = (tuple(position[0]), position[1]) if position else None
-    key, size, most = resume[0] if resume else None, min(limit + 10, _USUAL_BATCH), MAX_BATCH
+    key = resume[0] if resume else None
+    size, most = min(limit + 10, _USUAL_BATCH), MAX_BATCH
     notes: list[str] = []
 
     def offer(rows: list[Row]) -> Row | None:
@@ -66,9 +67,9 @@ async def scan(fetch: Fetch, wanted: Wanted, take: Take, position: Any, limit: i
             edge = (*key[:-1], key[-1] - 1)
         rows = [row for row in rows if (edge is None or row.key > edge) and (key is None or row.key <= key)]
         if left := await asyncio.to_thread(offer, rows):
-            return Rest(left[:2], notes)
+            return Remainder(left[:2], notes)
         if edge is None:
-            return Rest(None, notes)
+            return Remainder(None, notes)
         key, size = edge, min(most, max(size, min(size * 4, _USUAL_BATCH)))
 
 

@@ -81,9 +81,14 @@ def in_json(text: str) -> str:
     return msgspec.json.encode(text).decode()[1:-1]
 
 
+def longest_unmasked(text: str) -> str:
+    """All of a caller's text that a source can be asked for, since no log holds our masks."""
+    return max(MASKS.split(text), key=len)
+
+
 def spellings(text: str) -> set[str]:
-    """How the longest part of a caller's text that is not a mask may stand in a log, plain or JSON."""
-    text = max(MASKS.split(text), key=len)
+    """How a caller's text may stand in a log, plain or JSON."""
+    text = longest_unmasked(text)
     found = {text, in_json(text)}
     for escaped in ("[<>&]", "[<>&=']", "[^\0-\x7f]"):  # Go; Gson; Python and PHP
         found |= {re.sub(escaped, _as_escape, spelling) for spelling in found}
@@ -98,7 +103,7 @@ Take = Callable[[Entry], bool]
 """Is offered each entry in turn. False leaves that one for the next page."""
 
 
-class Rest(NamedTuple):
+class Remainder(NamedTuple):
     position: Any = None
     """Of the entry that was left, if one was."""
     notes: Sequence[str] = ()
@@ -109,7 +114,7 @@ class Source(Protocol):
     def zone(self) -> tzinfo | None:
         """Of the times that name none."""
 
-    async def scan(self, wanted: Wanted, take: Take, position: Any, call: Call) -> Rest:
+    async def scan(self, wanted: Wanted, take: Take, position: Any, call: Call) -> Remainder:
         """Offers the wanted entries, newest first. About `call.limit` will be taken."""
 
     async def around(self, id: str, before: int, after: int, call: Call) -> tuple[list[Entry], int]:

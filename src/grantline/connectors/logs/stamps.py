@@ -2,6 +2,7 @@
 
 import re
 import time
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from decimal import Decimal
 from functools import lru_cache
@@ -53,8 +54,8 @@ class Clock:
             return self.of_match(stamp)
         if not _EPOCH.fullmatch(text):
             return None
-        unit = 1000 ** max(0, (len(text.partition(".")[0]) - 9) // 3)
-        return int(Decimal(text) * SECOND / unit)
+        digits = len(text.partition(".")[0])  # about 10 in seconds, and 3 more for each finer unit
+        return int(Decimal(text) * SECOND / 1000 ** ((digits - 9) // 3))
 
 
 @lru_cache(maxsize=4096)
@@ -95,11 +96,11 @@ def asked(name: str, written: str, now: int, zone: tzinfo | None) -> int | None:
         text = f"{parts[1]} {parts[2] or '00:00'}:00{parts[3] or ''}"
     if (moment := Clock(zone, now / SECOND).of_value(text.upper() if ":" in text else text)) is not None:
         return moment
-    try:
-        return max(0, now - int(Duration.parse((_AGE.fullmatch(text) or ("", ""))[1]) * SECOND))
-    except ValueError:
-        message = f"`{name}` is not a time. Write one such as 2027-01-02T09:30:00Z, or an age such as 15m, 2h or 7d."
-        raise CallError("invalid_arguments", message) from None
+    if age := _AGE.fullmatch(text):
+        with suppress(ValueError):
+            return max(0, now - int(Duration.parse(age[1]) * SECOND))
+    message = f"`{name}` is not a time. Write one such as 2027-01-02T09:30:00Z, or an age such as 15m, 2h or 7d."
+    raise CallError("invalid_arguments", message)
 
 
 def iso(moment: int) -> str:

@@ -80,7 +80,7 @@ class Blocks:
         raise Damaged(f"has a line of over {MAX_LINE >> 20} MiB, the most that is read")
 
     def read(self, number: int) -> tuple[int, bytes]:
-        self.content.reading.go_on()
+        self.content.reading.stop_if_cancelled()
         start = self.start(number)
         return start, self.content.read(start, self.start(number + 1))
 
@@ -120,7 +120,7 @@ class Blocks:
 
     def _time_of(self, number: int) -> int | None:
         if number not in self._times:
-            self.content.reading.go_on()
+            self.content.reading.stop_if_cancelled()
             self._times[number] = self._time_at(self.start(number))
         return self._times[number]
 

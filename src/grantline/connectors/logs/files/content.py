@@ -28,8 +28,7 @@ class Reading:
     zone: tzinfo | None
     encoding: str | None
     indexes: Indexes
-    go_on: Callable[[], None]
-    """Raises once the caller has gone."""
+    stop_if_cancelled: Callable[[], None]
 
 
 class Content:
@@ -48,7 +47,7 @@ class Content:
     def size(self) -> int:
         size = self._status.st_size
         if self._stored(2, 0) == b"\x1f\x8b":
-            self._gzipped = Gzipped(self.reading.indexes.of(self._opened(), self.reading.go_on))
+            self._gzipped = Gzipped(self.reading.indexes.of(self._opened(), self.reading.stop_if_cancelled))
             size = self._gzipped.size
         if self._stored(2, 0) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
             if size > MAX_FILE_BYTES:
@@ -59,7 +58,7 @@ class Content:
             return len(self._transcoded)
         # Truncating a file under a writer that keeps its place leaves zeros before the text.
         while (head := self._stored(SAMPLE, self._start)) == bytes(SAMPLE):
-            self.reading.go_on()
+            self.reading.stop_if_cancelled()
             self._start += SAMPLE
         self._start += len(head) - len(head.lstrip(b"\0").removeprefix(codecs.BOM_UTF8))
         return max(0, size - self._start)

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from grantline.config.settings import zone_named
 from grantline.connectors.api import Call, Context, Finding
-from grantline.connectors.logs.entries import Entry, Rest, Take, Wanted, no_entry
+from grantline.connectors.logs.entries import Entry, Remainder, Take, Wanted, no_entry
 from grantline.connectors.logs.files.content import Content, Reading
 from grantline.connectors.logs.files.gzipped import Damaged, Indexes
 from grantline.connectors.logs.files.merge import Merge
@@ -32,32 +32,35 @@ class LogFolder:
         self.zone = zone_named(settings.timezone)
         self._settings, self._context, self._indexes = settings, context, Indexes()
 
-    async def scan(self, wanted: Wanted, take: Take, position: Any, call: Call) -> Rest:
-        def work(readers: list[Reader], notes: list[str]) -> Rest:
+    async def scan(self, wanted: Wanted, take: Take, position: Any, call: Call) -> Remainder:
+        def work(readers: list[Reader], notes: list[str]) -> Remainder:
             chosen = _chosen(readers, wanted.origin) if wanted.origin else readers
             rest = Merge(chosen, wanted, position).run(take)
-            return Rest(rest.position, [*rest.notes, *notes] if readers else [*notes, _NO_FILES])
+            return Remainder(rest.position, [*rest.notes, *notes] if readers else [*notes, _NO_FILES])
 
         return await self._with_files(work, call)
 
     async def around(self, id: str, before: int, after: int, call: Call) -> tuple[list[Entry], int]:
         if not (parts := _ID.fullmatch(id)):
             raise no_entry()
+        name, offset, checksum = parts.groups()
 
         def work(readers: list[Reader], notes: list[str]) -> tuple[list[Entry], int]:
             failure = no_entry()
             # Since the search, the file may have been rotated to another name.
-            for reader in sorted(readers, key=lambda reader: reader.content.name != parts[1]):
+            for reader in sorted(readers, key=lambda reader: reader.content.name != name):
                 try:
-                    found = reader.around(int(parts[2], 16), before, after)
+                    found = reader.around(int(offset, 16), before, after)
                 except (Damaged, CallError) as error:
-                    if reader.content.name == parts[1]:
+                    if reader.content.name == name:
                         failure = CallError("source_unavailable", problem(reader, error))
                     continue
                 finally:
                     reader.content.close()
-                if found and found[0][found[1]].id.endswith(parts[3]):
-                    return found
+                if found:
+                    entries, at = found
+                    if entries[at].id.endswith(checksum):
+                        return found
             raise failure
 
         return await self._with_files(work, call)
@@ -79,7 +82,7 @@ class LogFolder:
         """Runs in a thread, which stops at its next block once the call is cancelled."""
         gone = threading.Event()
 
-        def go_on() -> None:
+        def stop_if_cancelled() -> None:
             if gone.is_set():
                 raise asyncio.CancelledError
 
@@ -91,7 +94,7 @@ class LogFolder:
                 zone=self.zone,
                 encoding=self._settings.encoding,
                 indexes=self._indexes,
-                go_on=go_on,
+                stop_if_cancelled=stop_if_cancelled,
             )
             notes: list[str] = []
             files = sorted(_listed(reading, globs, notes).items(), key=lambda file: (-file[1].st_mtime, file[0]))
@@ -133,7 +136,7 @@ def _walk(reading: Reading, globs: tuple[str, ...], notes: list[str]) -> Iterato
     depth = max((each.count("/") for each in globs), default=0) if anchored else 64
     folders = [""]
     while folders:
-        reading.go_on()
+        reading.stop_if_cancelled()
         folder = folders.pop()
         try:
             entries = list(os.scandir(os.path.join(reading.paths.root, folder)))

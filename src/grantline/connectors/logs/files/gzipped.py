@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 _WINDOW = 2 << 20
 _INPUT = 16 << 10
+_GZIP = zlib.MAX_WBITS | 16
 MAX_BYTES = 4 << 30
 _MAX_POINTS = MAX_BYTES // _WINDOW  # each holds about 50 KiB
 
@@ -35,10 +36,10 @@ class Indexes:
         self._known: dict[object, Index] = {}
         self._lock = threading.Lock()
 
-    def of(self, descriptor: int, go_on: Callable[[], None]) -> Index:
+    def of(self, descriptor: int, stop_if_cancelled: Callable[[], None]) -> Index:
         status = os.fstat(descriptor)
         key = status.st_dev, status.st_ino, status.st_size, status.st_ctime_ns
-        index = self._known.get(key) or _index(descriptor, go_on)
+        index = self._known.get(key) or _index(descriptor, stop_if_cancelled)
         with self._lock:
             self._known.pop(key, None)
             while self._known and sum(len(each.points) for each in (index, *self._known.values())) > _MAX_POINTS:
@@ -47,10 +48,10 @@ class Indexes:
         return index
 
 
-def _index(descriptor: int, go_on: Callable[[], None]) -> Index:
-    points, size = [Point(0, zlib.decompressobj(31))], 0
+def _index(descriptor: int, stop_if_cancelled: Callable[[], None]) -> Index:
+    points, size = [Point(0, zlib.decompressobj(_GZIP))], 0
     while True:
-        go_on()
+        stop_if_cancelled()
         window, following = _inflate(descriptor, points[-1])
         size += len(window)
         if len(window) < _WINDOW:
@@ -67,7 +68,7 @@ def _inflate(descriptor: int, point: Point) -> tuple[bytes, Point]:
         if inflater.eof:
             if not data.strip(b"\0"):
                 break
-            inflater = zlib.decompressobj(31)  # files joined with `cat`
+            inflater = zlib.decompressobj(_GZIP)  # files joined with `cat`
         try:
             pieces.append(inflater.decompress(data, room))
         except zlib.error:

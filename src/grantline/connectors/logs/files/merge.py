@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterator
 from typing import Any
 
-from grantline.connectors.logs.entries import Rest, Take, Wanted
+from grantline.connectors.logs.entries import Remainder, Take, Wanted
 from grantline.connectors.logs.files.blocks import DISORDER
 from grantline.connectors.logs.files.gzipped import Damaged
 from grantline.connectors.logs.files.reader import Hit, Reader, problem
@@ -16,6 +16,9 @@ from grantline.contract.errors import CallError
 _MAX_OPEN = 16
 _ALWAYS_LISTED = 16
 _ZONE_SPREAD = 26 * 3600
+_EARLIEST_WRITE = 400 * 86400  # a file that claims an earlier one has lost its time, as in some archives
+_FIRST = 1 << 64
+"""The order of a file that must be opened before any entry is sent."""
 
 
 class Stream:
@@ -28,7 +31,7 @@ class Stream:
         self.tag = f"{zlib.crc32(reader.content.name.encode()) & 0xFFFF:04x}"
         # No entry is later than the last write, though its zone may be misread. So an old file can wait unopened.
         latest = reader.content.written + _ZONE_SPREAD
-        self.order = int(latest * SECOND) if 86400 * 400 < latest < time.time() else 1 << 64
+        self.order = int(latest * SECOND) if _EARLIEST_WRITE < latest < time.time() else _FIRST
         self._wanted = wanted
         self._hits: Iterator[Hit] | None = None
 
@@ -40,16 +43,17 @@ class Stream:
         return self.head is not None
 
     def place(self, end: int) -> str:
-        """Short, since a cursor holds one for each busy file."""
+        """In hex: 4 digits of tag, 8 of mark, and the offset. Short, since a cursor holds one for each busy file."""
         return f"{self.tag}{self.reader.mark(end)}{end:x}" + ("" if self.below is None else f":{self.below:x}")
 
     def go_to(self, place: str) -> None:
         """If the place is in this file, under whatever name."""
-        end, _, below = place[12:].partition(":")
-        if self.reader.content.size >= int(end, 16) and self.reader.mark(int(end, 16)) == place[4:12]:
-            self.end, self.below, self.order = int(end, 16), int(below, 16) if below else None, 1 << 64
+        mark, (offset, _, below) = place[4:12], place[12:].partition(":")
+        end = int(offset, 16)
+        if self.reader.content.size >= end and self.reader.mark(end) == mark:
+            self.end, self.below, self.order = end, int(below, 16) if below else None, _FIRST
 
-    def rest(self) -> None:
+    def release(self) -> None:
         """Gives up its descriptor and its block until it is next advanced."""
         self._hits = None
         self.reader.content.close()
@@ -70,7 +74,7 @@ class Merge:
         self._failures: dict[Stream, str] = {}
         self._notes: list[str] = []
 
-    def run(self, take: Take) -> Rest:
+    def run(self, take: Take) -> Remainder:
         self._resume()
         since = self._wanted.since or 0
         heap = [(-stream.order, at, stream) for at, stream in enumerate(self._streams) if stream.order >= since]
@@ -89,7 +93,7 @@ class Merge:
         if failures and len(failures) == len(self._streams):
             raise CallError("source_unavailable", " ".join(failures[:5]))
         notes = [*(f"Not searched in full: {failure}" for failure in failures), *self._notes]
-        return Rest(self._position([stream for _, _, stream in sorted(heap)]) if heap else None, notes)
+        return Remainder(self._position([stream for _, _, stream in sorted(heap)]) if heap else None, notes)
 
     def _advance(self, stream: Stream) -> bool:
         self._open.pop(stream, None)
@@ -99,12 +103,13 @@ class Merge:
             if stream.advance():
                 self._open[stream] = None
                 if len(self._open) > _MAX_OPEN:
-                    del self._open[idle := next(iter(self._open))]
-                    idle.rest()
+                    idle = next(iter(self._open))
+                    del self._open[idle]
+                    idle.release()
                 return True
         except (Damaged, CallError) as error:
             self._excuse(stream, error)
-        stream.rest()
+        stream.release()
         return False
 
     def _lacks_dates(self, reader: Reader) -> bool:
@@ -124,7 +129,7 @@ class Merge:
         for stream in waiting:
             if stream.head and (len(places) < _ALWAYS_LISTED or stream.order >= (self._lowest or 0) - DISORDER):
                 places.append(stream.place(stream.head.end))
-                stream.rest()
+                stream.release()
         return self._lowest, places
 
     def _resume(self) -> None:
@@ -140,7 +145,7 @@ class Merge:
                     stream.go_to(place)
                 except (Damaged, CallError) as error:
                     self._excuse(stream, error)
-                stream.rest()
+                stream.release()
                 if stream.end is not None:
                     return True
         return False

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import groupby, takewhile
+from itertools import groupby
+from os.path import commonprefix
 
 import stringzilla
 
 from grantline.connectors.logs import levels
-from grantline.connectors.logs.entries import MASKS, Wanted, spellings
+from grantline.connectors.logs.entries import Wanted, longest_unmasked, spellings
 from grantline.connectors.logs.files.content import Content
 
 _LOWER = bytes(range(256)).lower()
@@ -22,7 +23,7 @@ class Needles:
         self._has_case = any(needle.islower() and b"\\" not in needle for needle in self._needles)
         self._has_escapes = any(b"\\" in needle for needle in self._needles)
         kin = (list(group) for _, group in groupby(sorted(self._needles), key=lambda needle: needle[:2]))
-        self._by_start = {_shared_start(group[0], group[-1]): group for group in kin}
+        self._by_start = {commonprefix(group): group for group in kin}  # noqa: RUF071 (these are no paths)
 
     def are_in(self, data: bytes) -> bool:
         """A search costs its passes over the bytes, so needles that begin alike share one.
@@ -51,13 +52,9 @@ class Needles:
                     last[needle] = stringzilla.rfind(lowered, needle, 0, end) if end else -1
 
 
-def _shared_start(first: bytes, last: bytes) -> bytes:
-    return bytes(one for one, _ in takewhile(lambda pair: pair[0] == pair[1], zip(first, last, strict=False)))
-
-
 def needles_for(wanted: Wanted, content: Content) -> list[Needles]:
     """A wanted entry holds a needle of each. The first are the quickest to look for."""
-    found = [_of_text(text, content) for text in (wanted.trace_id, wanted.query) if MASKS.sub("", text)]
+    found = [_of_text(text, content) for text in (wanted.trace_id, wanted.query) if longest_unmasked(text)]
     if wanted.level and wanted.level in levels.at_least("warn"):
         found.append(Needles({sign.encode() for sign in levels.telltales(wanted.level)}))
     return found

@@ -52,9 +52,9 @@ class Reader:
             give_way()
             text = lines.readable(self.content.text(raw.data))
             line = lines.parse(text, self.blocks.clock)
-            if not text.strip() or not wanted.admits(line.time or self._time_above(raw), line.level):
+            if not text.strip() or not wanted.admits(time := line.time or self._time_above(raw), line.level):
                 continue
-            order = line.time or self._time_above(raw) or 0
+            order = time or 0
             if (below is None or order < below) and wanted.is_in((entry := self._entry(raw, text, line)).text):
                 yield Hit(entry, raw.start, raw.end, order)
 
@@ -96,7 +96,7 @@ class Reader:
         """Rules blocks out by their fixed stretches of the file, which spares finding where they begin and end."""
         cleared = None  # a block runs on into the stretch of the next, so both must be clear
         for number in numbers:
-            self.content.reading.go_on()
+            self.content.reading.stop_if_cancelled()
             stretch = self.content.read(max(0, number * BLOCK - 1), (number + 1) * BLOCK + needles.longest)
             is_clear = number > 0 and not needles.are_in(stretch)
             if not (is_clear and cleared == number + 1):

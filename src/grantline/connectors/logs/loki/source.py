@@ -14,7 +14,7 @@ from grantline.config.settings import zone_named
 from grantline.connectors.api import Call
 from grantline.connectors.logs import batches, levels, lines
 from grantline.connectors.logs.batches import MAX_BATCH, Batch, Key, Row
-from grantline.connectors.logs.entries import Entry, Rest, Take, Wanted, in_json, no_entry, spellings
+from grantline.connectors.logs.entries import Entry, Remainder, Take, Wanted, in_json, no_entry, spellings
 from grantline.connectors.logs.loki import LABEL, Loki
 from grantline.connectors.logs.stamps import SECOND, Clock, iso
 from grantline.contract.errors import CallError
@@ -64,7 +64,7 @@ class Streams:
         self._api, self._redactor = api, api.call.redactor
         self.zone = zone_named(api.settings.timezone)
 
-    async def scan(self, wanted: Wanted, take: Take, position: Any, call: Call) -> Rest:
+    async def scan(self, wanted: Wanted, take: Take, position: Any, call: Call) -> Remainder:
         end = wanted.until or max(wanted.now, wanted.since or 0) + 60 * SECOND  # a writer's clock may be ahead
         start = min(end, wanted.until or wanted.now) - _DAY if wanted.since is None else wanted.since
         queries = [self._selector(_labels(wanted.origin)) + stages for stages in _pipelines(wanted)]
@@ -77,8 +77,10 @@ class Streams:
             return Batch(batch, max(edges, default=None))
 
         rest = await batches.scan(fetch, wanted, take, position, call.limit)
-        reach = [f"Searched back to {iso(start - start % SECOND)}. Give `since` for more."] * (wanted.since is None)
-        return Rest(rest.position, [*rest.notes, *reach])
+        if wanted.since is not None:
+            return rest
+        reach = f"Searched back to {iso(start - start % SECOND)}. Give `since` for more."
+        return Remainder(rest.position, [*rest.notes, reach])
 
     async def around(self, id: str, before: int, after: int, call: Call) -> tuple[list[Entry], int]:
         if not (parts := _ID.fullmatch(id)) or (at := int(parts[1])) >= (1 << 63) - 2 * _DAY:

@@ -10,7 +10,7 @@ from grantline.config.settings import zone_named
 from grantline.connectors.api import Call
 from grantline.connectors.logs import batches, levels, lines
 from grantline.connectors.logs.batches import Batch, Key, Row
-from grantline.connectors.logs.entries import MASKS, Entry, Rest, Take, Wanted, no_entry
+from grantline.connectors.logs.entries import Entry, Remainder, Take, Wanted, longest_unmasked, no_entry
 from grantline.connectors.logs.opensearch import OpenSearch
 from grantline.connectors.logs.stamps import Clock, iso
 from grantline.connectors.vendor import path
@@ -45,7 +45,7 @@ class Indexes:
         self._level_fields = (api.settings.level_field,) if api.settings.level_field else lines.LEVEL_KEYS
         self._trace_fields = (api.settings.trace_field,) if api.settings.trace_field else _TRACE_FIELDS
 
-    async def scan(self, wanted: Wanted, take: Take, position: Any, call: Call) -> Rest:
+    async def scan(self, wanted: Wanted, take: Take, position: Any, call: Call) -> Remainder:
         filters, seen = self._filters(wanted), False
 
         async def fetch(key: Key | None, size: int) -> Batch:
@@ -59,7 +59,7 @@ class Indexes:
             return take(entry)
 
         rest = await batches.scan(fetch, wanted, noting, position, call.limit)
-        return rest if seen else Rest(None, [*rest.notes, *await self.doubts()])
+        return rest if seen else Remainder(None, [*rest.notes, *await self.doubts()])
 
     async def around(self, id: str, before: int, after: int, call: Call) -> tuple[list[Entry], int]:
         index, _, document = id.partition("/")
@@ -72,9 +72,8 @@ class Indexes:
         alike = alike or [{"term": {"_index": hit.index}}]
         below = await self._search(alike, before + _TIES, hit.sort) if before else []
         above = await self._search(alike, after + _TIES, hit.sort, "asc") if after else []
-        near = sorted(
-            {_id(each): each for each in (*below, *above, hit)}.values(), key=lambda each: (each.sort, _id(each))
-        )
+        by_id = {_id(each): each for each in (*below, *above, hit)}
+        near = sorted(by_id.values(), key=lambda each: (each.sort, _id(each)))
         at = near.index(hit)
         return [self._entry(each) for each in near[max(0, at - before) : at + after + 1]], min(at, before)
 
@@ -128,7 +127,7 @@ class Indexes:
 
     def _holding(self, text: str) -> Query:
         """The usual analyser makes one word of `java.lang.NullPointerException`, so a phrase alone would miss parts."""
-        text, fields = max(MASKS.split(text), key=len), self._settings.text_fields
+        text, fields = longest_unmasked(text), self._settings.text_fields
         words = sorted(dict.fromkeys(_WORD.findall(text)), key=len, reverse=True)[:_MAX_WILDCARDS]
         if not words:
             return {"match_all": {}}
@@ -144,7 +143,8 @@ class Indexes:
         settings, redactor = self._settings, self._api.call.redactor
         parts: list[str] = []
         for value in _values(hit, settings.text_fields).values():
-            parts += [] if any(str(value) in part for part in parts) else [str(value).rstrip("\r\n")]
+            if not any(str(value) in part for part in parts):  # a message often holds its stack trace already
+                parts.append(str(value).rstrip("\r\n"))
         text = batches.redacted(lines.readable("\n".join(parts)), redactor)
         line = lines.parse(text, Clock(self.zone, 0))
         named = (levels.named(each) or levels.numbered(each) for each in _values(hit, self._level_fields).values())
@@ -184,6 +184,8 @@ def _value(document: Any, name: str) -> Any:
         return None
     if name in document:
         value = document[name]
-        return "\n".join(map(str, value)) if isinstance(value, list) else None if isinstance(value, dict) else value
+        if isinstance(value, list):
+            return "\n".join(map(str, value))
+        return None if isinstance(value, dict) else value
     inner = (_value(document[key], name[len(key) + 1 :]) for key in document if name.startswith(f"{key}."))
     return next((value for value in inner if value is not None), None)

@@ -25,7 +25,8 @@ class Changes:
         self._untold: set[str] = set()
         self._tellers: dict[str, asyncio.Task[None]] = {}
         self._updated: dict[str, set[asyncio.Event]] = {}
-        self._unacknowledged: dict[Callable[[], None], str] = {}
+        self._followers: dict[Callable[[], None], str] = {}
+        """What each calls once the server has confirmed, and its URI."""
 
     def hear(self, message: Message) -> None:
         match message.method, message.params:
@@ -37,7 +38,7 @@ class Changes:
                 for updated in self._updated.get(uri, ()):
                     updated.set()
             case "notifications/subscriptions/acknowledged", {"notifications": {"resourceSubscriptions": [str(uri)]}}:
-                for begun in [begun for begun, wanted in self._unacknowledged.items() if wanted == uri]:
+                for begun in [begun for begun, wanted in self._followers.items() if wanted == uri]:
                     begun()
 
     def close(self) -> None:
@@ -47,7 +48,7 @@ class Changes:
     async def follow(self, uri: str, client: Client, begun: Callable[[], None]) -> None:
         """Until it is cancelled, or the server stops telling. Raises `CallError` once the client may not hear."""
         self._updated.setdefault(uri, set()).add(updated := asyncio.Event())
-        self._unacknowledged[begun] = uri
+        self._followers[begun] = uri
         holding = asyncio.create_task(self._hold(uri, begun))
         holding.add_done_callback(lambda _: updated.set())
         try:
@@ -57,7 +58,7 @@ class Changes:
                 await asyncio.sleep(QUIET_SECONDS)
         finally:
             holding.cancel()
-            del self._unacknowledged[begun]
+            del self._followers[begun]
             self._updated[uri].remove(updated)
             if not self._updated[uri]:
                 del self._updated[uri]

@@ -57,8 +57,10 @@ def call_headers(name: str, mirrors: Mirrors, arguments: dict[str, Any]) -> dict
             value = value.get(key) if isinstance(value, dict) else None
         if isinstance(value, str):
             headers[header] = _encode(value)
+        elif isinstance(value, bool):
+            headers[header] = "true" if value else "false"
         elif isinstance(value, int | float):  # JSON Schema counts 2.0 as an integer
-            headers[header] = str(value if isinstance(value, int) else int(value)).lower()
+            headers[header] = str(int(value))
     return headers
 
 

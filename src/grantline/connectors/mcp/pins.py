@@ -8,7 +8,7 @@ from grantline.contract.capability import Capability
 
 
 @dataclass(frozen=True, eq=False)
-class Family:
+class ListType:
     noun: str
     method: str
     field: str
@@ -23,31 +23,31 @@ class Family:
         return {
             self.mark + name: _lasting(each) if self is RESOURCES else each
             for name, each in named
-            if isinstance(name, str) and name and family_of(self.mark + name) is self
+            if isinstance(name, str) and name and list_type_of(self.mark + name) is self
         }
 
     def among(self, pins: Pins) -> Pins:
         """By the server's own names."""
-        return {key.removeprefix(self.mark): pin for key, pin in pins.items() if family_of(key) is self}
+        return {key.removeprefix(self.mark): pin for key, pin in pins.items() if list_type_of(key) is self}
 
 
-TOOLS = Family("tool", "tools/list", "tools", "name", "")
-PROMPTS = Family("prompt", "prompts/list", "prompts", "name", "prompt:")
-RESOURCES = Family("resource", "resources/list", "resources", "uri", "resource:")
-TEMPLATES = Family("template", "resources/templates/list", "resourceTemplates", "uriTemplate", "template:")
+TOOLS = ListType("tool", "tools/list", "tools", "name", "")
+PROMPTS = ListType("prompt", "prompts/list", "prompts", "name", "prompt:")
+RESOURCES = ListType("resource", "resources/list", "resources", "uri", "resource:")
+TEMPLATES = ListType("template", "resources/templates/list", "resourceTemplates", "uriTemplate", "template:")
 
-_BY_NOUN = {family.noun: family for family in (PROMPTS, RESOURCES, TEMPLATES)}
+_BY_NOUN = {list_type.noun: list_type for list_type in (PROMPTS, RESOURCES, TEMPLATES)}
 
 
 @dataclass(frozen=True, slots=True)
 class Pinned:
-    family: Family
+    list_type: ListType
     name: str
     hash: str
     capability: Capability
 
 
-def family_of(key: str) -> Family:
+def list_type_of(key: str) -> ListType:
     noun, colon, _ = key.partition(":")
     return _BY_NOUN.get(noun, TOOLS) if colon else TOOLS
 

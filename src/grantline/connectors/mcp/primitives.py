@@ -14,7 +14,7 @@ from grantline.config.lock import Pins
 from grantline.connectors.api import Call, Found, Offer, Withheld, supplied_by_gateway
 from grantline.connectors.grading import Grading, is_glob
 from grantline.connectors.mcp import templates
-from grantline.connectors.mcp.pins import PROMPTS, RESOURCES, TEMPLATES, Family, Pinned
+from grantline.connectors.mcp.pins import PROMPTS, RESOURCES, TEMPLATES, ListType, Pinned
 from grantline.connectors.mcp.settings import McpSettings
 from grantline.contract.capability import Capability, Primitive, Risk
 from grantline.contract.client import capability_id
@@ -72,7 +72,7 @@ class _Handlers:
         return _found("resource", uri, await upstream.request(self.pinned, "resources/read", {"uri": uri}, call))
 
     async def complete(self, upstream: "Upstream", arguments: dict[str, Any], call: Call) -> Found:
-        name, is_prompt = self.pinned.name, self.pinned.family is PROMPTS
+        name, is_prompt = self.pinned.name, self.pinned.list_type is PROMPTS
         ref = {"type": "ref/prompt", "name": name} if is_prompt else {"type": "ref/resource", "uri": name}
         result = await upstream.request(self.pinned, "completion/complete", arguments | {"ref": ref}, call)
         return _found("completion", name, result)
@@ -89,23 +89,23 @@ def offers(resource: str, settings: McpSettings, pins: Pins) -> Offers:
             id, definition = capability_id(resource, kind), {"inputSchema": _MESSAGE}
             capability = Capability(id=id, description=kind, definition=definition, primitive="client")
             yield Offer(capability, supplied_by_gateway)
-    for table, families in (("prompts", [PROMPTS]), ("resources", [RESOURCES, TEMPLATES])):
+    for table, list_types in (("prompts", [PROMPTS]), ("resources", [RESOURCES, TEMPLATES])):
         if risks := getattr(settings, table):
             grading = Grading(resource, risks, settings.prefix)
-            pinned = {family: family.among(pins) for family in families}
-            for family in families:
-                yield from _family_offers(f"resources.{resource}.{table}", settings, grading, family, pinned)
+            pinned = {list_type: list_type.among(pins) for list_type in list_types}
+            for list_type in list_types:
+                yield from _offers_of(f"resources.{resource}.{table}", settings, grading, list_type, pinned)
             for name in risks:
                 if not is_glob(name) and not any(name in names for names in pinned.values()):
-                    id = grading.prefix + families[-1 if "{" in name else 0].mark + name
+                    id = grading.prefix + list_types[-1 if "{" in name else 0].mark + name
                     yield Withheld(id, f"`{name}` is not pinned. Run `grantline pin`.")
 
 
-def _family_offers(
-    key: str, settings: McpSettings, grading: Grading, family: Family, pinned: dict[Family, Pins]
+def _offers_of(
+    key: str, settings: McpSettings, grading: Grading, list_type: ListType, pinned: dict[ListType, Pins]
 ) -> Offers:
-    for name, pin in pinned[family].items():
-        id = grading.prefix + family.mark + name
+    for name, pin in pinned[list_type].items():
+        id = grading.prefix + list_type.mark + name
         if (grade := grading.of(name)) is None:
             yield Withheld(id, f"`{name}` is not listed in {key}. Add it with its risk.")
             continue
@@ -114,27 +114,27 @@ def _family_offers(
         except msgspec.ValidationError as flaw:
             yield Withheld(id, f"The server's definition of `{name}` cannot be used: {flaw}.")
             continue
-        schema = templates.schema_of(name if family is TEMPLATES else "")
+        schema = templates.schema_of(name if list_type is TEMPLATES else "")
         published = name
-        if family is PROMPTS:
+        if list_type is PROMPTS:
             schema["properties"] = dict.fromkeys((each.name for each in definition.arguments or ()), _TEXT)
             schema["required"] = list({each.name: None for each in definition.arguments or () if each.required})
             published = re.sub(r"[^\w-]", "_", grading.prefix + name)
         capability = Capability(
             id=id,
-            fixed_name=family.mark + published,
+            fixed_name=list_type.mark + published,
             description=definition.description or "",
             definition=pin.definition | {"inputSchema": schema},
             risk=grade.risk,
-            primitive=family.noun,  # type: ignore[arg-type]
+            primitive=list_type.noun,  # type: ignore[arg-type]
             talks_back=settings.talks_back,
         )
-        uri_of = partial(_uri, name, grade.risk, grading, pinned if family is TEMPLATES else None)
-        handlers = _Handlers(Pinned(family, name, pin.hash, capability), uri_of)
-        yield Offer(capability, handlers.get_prompt if family is PROMPTS else handlers.read)
-        if "completion" in settings.relay and family is not RESOURCES:
+        uri_of = partial(_uri, name, grade.risk, grading, pinned if list_type is TEMPLATES else None)
+        handlers = _Handlers(Pinned(list_type, name, pin.hash, capability), uri_of)
+        yield Offer(capability, handlers.get_prompt if list_type is PROMPTS else handlers.read)
+        if "completion" in settings.relay and list_type is not RESOURCES:
             yield Offer(_part(capability, "completion", _COMPLETION), handlers.complete)
-        if "changes" in settings.relay and family is not PROMPTS:
+        if "changes" in settings.relay and list_type is not PROMPTS:
             yield Offer(_part(capability, "subscription", schema), handlers.subscribe)
 
 
@@ -150,7 +150,7 @@ def _part(whole: Capability, primitive: Primitive, schema: dict[str, Any]) -> Ca
     )
 
 
-def _uri(name: str, risk: Risk, grading: Grading, pinned: dict[Family, Pins] | None, values: dict[str, Any]) -> str:
+def _uri(name: str, risk: Risk, grading: Grading, pinned: dict[ListType, Pins] | None, values: dict[str, Any]) -> str:
     """A template is no way round an entry that names the same resource more closely, or at a higher risk."""
     if pinned is None:
         return name

@@ -12,7 +12,7 @@ from grantline.connectors.mcp.channel import LEGACY, METHOD_NOT_FOUND, MODERN, C
 from grantline.connectors.mcp.conversation import Conversation
 from grantline.connectors.mcp.headers import Mirrors, call_headers
 from grantline.connectors.mcp.listing import Listing
-from grantline.connectors.mcp.pins import PROMPTS, RESOURCES, TEMPLATES, TOOLS, Family, Pinned
+from grantline.connectors.mcp.pins import PROMPTS, RESOURCES, TEMPLATES, TOOLS, ListType, Pinned
 from grantline.connectors.mcp.settings import McpSettings
 from grantline.connectors.mcp.wire import Message, RpcError
 from grantline.contract.client import capabilities_for, kinds_in
@@ -38,7 +38,7 @@ class Session:
         self._settings, self._new_channel = settings, new_channel
         self.channel = new_channel()
         self.modern = False
-        self.listings: dict[Family, Listing] = {}
+        self.listings: dict[ListType, Listing] = {}
         self.changes = Changes(self.channel, None)
         self._offers: dict[str, Any] = {}
         # The same for every caller, since what a server lists may turn on it.

@@ -21,7 +21,8 @@ def schema_of(template: str) -> dict[str, Any]:
         for variable in variables.split(","):
             name = variable.removesuffix("*")
             properties[name] = text if name == variable else {"type": ["string", "array"], "items": text}
-            required += [name] if operator in ("", "+") else []
+            if operator in ("", "+"):
+                required.append(name)
     return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
 
 

@@ -116,10 +116,10 @@ class Upstream:
         while True:
             seat, sent = self._take(call), False
             try:
-                if not ((listing := seat.session.listings.get(pinned.family)) and listing.is_since(moment)):
+                if not ((listing := seat.session.listings.get(pinned.list_type)) and listing.is_since(moment)):
                     async with self._preparing(seat, call):
-                        await seat.session.listings[pinned.family].refresh(moment)
-                seat.session.listings[pinned.family].require(pinned)
+                        await seat.session.listings[pinned.list_type].refresh(moment)
+                seat.session.listings[pinned.list_type].require(pinned)
                 sent = True
                 return await work(seat.session)
             except Lost as error:
@@ -133,14 +133,10 @@ class Upstream:
     async def discover(self, call: Call) -> dict[str, dict[str, Any]]:
         """Prompts and resources are asked for only where the operator grants some."""
         settings, seat = self._settings, self._take(call)
-        families = [
-            TOOLS,
-            *([PROMPTS] if settings.prompts else []),
-            *([RESOURCES, TEMPLATES] if settings.resources else []),
-        ]
+        wanted = {TOOLS: True, PROMPTS: settings.prompts, RESOURCES: settings.resources, TEMPLATES: settings.resources}
         try:
             async with self._preparing(seat, call):
-                lists = [await seat.session.listings[family].fetch() for family in families]
+                lists = [await seat.session.listings[each].fetch() for each in wanted if wanted[each]]
             return {name: definition for entries in lists for name, definition in entries.items()}
         except Lost:
             self._retire(seat)

@@ -7,7 +7,7 @@ from typing import Any
 from grantline.config.lock import Pins
 from grantline.connectors.api import Call, Offer, Withheld
 from grantline.connectors.grading import Grading
-from grantline.connectors.openapi.client import Rest
+from grantline.connectors.openapi.client import HttpApi
 from grantline.connectors.openapi.endpoint import Endpoint, Unusable, declared
 from grantline.connectors.openapi.settings import OpenApiSettings
 from grantline.connectors.openapi.tool import Tool
@@ -34,7 +34,7 @@ def _offers(resource: str, settings: OpenApiSettings, pins: Pins) -> Iterator[Of
 
 
 async def _discover(connection: Connection, call: Call) -> dict[str, dict[str, Any]]:
-    return await Rest(connection, call).chosen()
+    return await HttpApi(connection, call).chosen()
 
 
-connector = replace(vendor(Rest, OpenApiSettings, ()), offers=_offers, discover=_discover)
+connector = replace(vendor(HttpApi, OpenApiSettings, ()), offers=_offers, discover=_discover)

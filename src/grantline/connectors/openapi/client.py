@@ -25,7 +25,7 @@ MAX_DOCUMENT_BYTES = 64 << 20
 _MAX_NAMES = 30
 
 
-class Rest(Api[OpenApiSettings]):
+class HttpApi(Api[OpenApiSettings]):
     name = "The API"
 
     def sign(self, request: Request, token: Token) -> Request:

@@ -158,7 +158,10 @@ def _body(body: Node, resolver: Resolver) -> tuple[str, list[Parameter]]:
 
 
 def _as_dict(schema: Any) -> Node:
-    return schema if isinstance(schema, dict) else {} if schema else {"not": {}}
+    """`true` and `false` are schemas too."""
+    if isinstance(schema, dict):
+        return schema
+    return {} if schema else {"not": {}}
 
 
 def _described(operation: Node) -> str:

@@ -66,8 +66,8 @@ def declared(entry: Entry) -> Endpoint:
     method, path = call[1].upper(), call[2] or ""
     usual: Place = "query" if method in ("GET", "DELETE") else "body"
     variables = VARIABLE.findall(path)
-    paging = entry.next and (entry.next.size, entry.next.page, entry.next.offset, entry.next.cursor)
-    implied = dict.fromkeys([*variables, *entry.fixed, *entry.caller, *filter(None, paging or ())], Sent())
+    paging = entry.next.parameters.values() if entry.next else ()
+    implied = dict.fromkeys([*variables, *entry.fixed, *entry.caller, *paging], Sent())
     parameters = [
         Parameter(name, "path", each.schema, True)
         if name in variables

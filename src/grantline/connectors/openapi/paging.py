@@ -39,9 +39,12 @@ def check(paging: Next) -> None:
 
 def parameters(paging: Next, position: Position) -> dict[str, Any]:
     values = {paging.size: position.size} if paging.size else {}
-    if name := paging.page or paging.offset or paging.cursor:
-        token = position.token if position.token is not None or paging.cursor else paging.first if paging.page else 0
-        values |= {} if token is None else {name: token}
+    if paging.page:
+        values[paging.page] = _page_number(paging, position)
+    elif paging.offset:
+        values[paging.offset] = position.token or 0
+    elif paging.cursor and position.token is not None:
+        values[paging.cursor] = position.token
     return values
 
 
@@ -52,9 +55,8 @@ def linked(paging: Next, position: Position) -> dict[str, Any]:
 
 def require_progress(position: Position, rows: list[Any], mapper: Mapper) -> None:
     if rows and position.previous and position.previous == _hash(rows):
-        raise CallError(
-            "source_rejected", f"The API sent the same page again. The operator must mend {mapper.key}.next."
-        )
+        problem = f"The API sent the same page again. The operator must mend {mapper.key}.next."
+        raise CallError("source_rejected", problem)
 
 
 def following(
@@ -65,7 +67,8 @@ def following(
             raise mapper.mistake(f"next.{key}", path)
         return value
 
-    seen, token = here.seen + len(rows), None
+    seen = here.seen + len(rows)
+    token: Any = None
     if paging.more and not said("more"):
         return None
     total = int(count) if paging.total and (count := str(said("total"))).isdecimal() else None
@@ -74,7 +77,7 @@ def following(
     if paging.page or paging.offset:
         # A server may cap the size, so only a page that is shorter than an earlier one shows the end.
         if rows and (paging.more or total is not None or len(rows) >= here.longest):
-            token = seen if paging.offset else (paging.first if here.token is None else here.token) + 1
+            token = seen if paging.offset else _page_number(paging, here) + 1
     elif paging.cursor:
         token = at(reply, paging.at or "")
         if token is MISSING and (paging.more or total):
@@ -84,6 +87,10 @@ def following(
     if token is MISSING or not token:
         return None
     return Position(here.size, token, seen, max(here.longest, len(rows)), _hash(rows))
+
+
+def _page_number(paging: Next, position: Position) -> int:
+    return paging.first if position.token is None else int(position.token)
 
 
 def _next_link(response: Response) -> str | None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from grantline.connectors.openapi.endpoint import VARIABLE
 from grantline.connectors.openapi.settings import Entry
 from grantline.connectors.records import as_fields, as_item
 from grantline.contract.errors import CallError
@@ -12,7 +13,6 @@ from grantline.contract.result import Item
 
 MISSING: Any = object()
 
-_PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 _encode = msgspec.json.Encoder().encode
 
 
@@ -59,10 +59,11 @@ class Mapper:
     def doubts(self, rows: list[Any]) -> list[str]:
         """APIs leave out what is empty, so a path that no row has is worth a note and no more."""
         paths = [*self._parts.items(), *(("fields", path) for path in self._entry.fields or ())]
-        absent = [
-            (key, path) for key, path in paths if rows and all(_part(as_fields(r), path) is MISSING for r in rows)
+        return [
+            f"No item has `{path}`, which {self.key}.{key} names."
+            for key, path in paths
+            if rows and all(_part(as_fields(row), path) is MISSING for row in rows)
         ]
-        return [f"No item has `{path}`, which {self.key}.{key} names." for key, path in absent]
 
 
 def fitted(items: list[Item], room: int) -> list[str]:
@@ -71,7 +72,8 @@ def fitted(items: list[Item], room: int) -> list[str]:
     for item in items:
         if (excess := len(_encode(item)) - room * 9 // 10) > 0:  # the rest is for masks and notes
             fields, dropped = dict(item.fields), []
-            for size, name in sorted(((len(_encode({n: v})) - 1, n) for n, v in fields.items()), reverse=True):
+            sizes = [(len(_encode({name: value})) - 1, name) for name, value in fields.items()]
+            for size, name in sorted(sizes, reverse=True):
                 if excess > 0:
                     excess -= size
                     del fields[name]
@@ -85,7 +87,7 @@ def _part(row: dict[str, Any], path: str) -> Any:
     """A path, or a text with paths in braces."""
     if "{" not in path:
         return at(row, path)
-    values = {name: at(row, name) for name in _PLACEHOLDER.findall(path)}
+    values = {name: at(row, name) for name in VARIABLE.findall(path)}
     if any(type(value) not in (str, int, float) for value in values.values()):
         return MISSING
-    return _PLACEHOLDER.sub(lambda name: str(values[name[1]]), path)
+    return VARIABLE.sub(lambda name: str(values[name[1]]), path)

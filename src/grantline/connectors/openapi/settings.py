@@ -34,6 +34,11 @@ class Next(Settings, frozen=True, kw_only=True):
     """Where the reply says whether there is more."""
     total: str | None = None
 
+    @property
+    def parameters(self) -> dict[str, str]:
+        """Those of the API that paging sets, by the key that names each."""
+        return {key: name for key in ("size", "page", "offset", "cursor") if (name := getattr(self, key))}
+
 
 class Sent(Argument, frozen=True, kw_only=True):
     place: Literal["query", "header", "body"] | None = None

@@ -10,7 +10,7 @@ from grantline.connectors.api import Found
 from grantline.connectors.declared import object_schema, of_caller
 from grantline.connectors.grading import Grade
 from grantline.connectors.openapi import paging
-from grantline.connectors.openapi.client import Rest
+from grantline.connectors.openapi.client import HttpApi
 from grantline.connectors.openapi.endpoint import Endpoint, Parameter, Unusable
 from grantline.connectors.openapi.replies import Mapper, fitted
 from grantline.connectors.openapi.settings import Auth, Entry, Next, OpenApiSettings
@@ -70,7 +70,7 @@ class Tool:
             takes_resource=False,
         )
 
-    async def call(self, api: Rest, arguments: dict[str, Any]) -> Found:
+    async def call(self, api: HttpApi, arguments: dict[str, Any]) -> Found:
         call = api.call
         in_list = isinstance(call.position, dict)  # else it is a place in a long text
         here = msgspec.convert(call.position, paging.Position) if in_list else paging.Position(call.limit)
@@ -86,9 +86,8 @@ class Tool:
             reply = None if self._entry.list else []  # Go writes an empty list as null
         if (rows := self._mapper.rows(reply)) is None:
             if self._entry.next:
-                raise CallError(
-                    "source_rejected", f"The reply is no list. The operator must set {self._mapper.key}.list."
-                )
+                problem = f"The reply is no list. The operator must set {self._mapper.key}.list."
+                raise CallError("source_rejected", problem)
             found = Found([self._mapper.item(reply, place, where)], notes=self._mapper.doubts([reply]))
             rows = [reply]
         else:
@@ -101,10 +100,11 @@ class Tool:
                 found.notes = [*found.notes, f"The API has more pages, which {self._mapper.key}.list would give."]
         return found
 
-    def _listed(self, api: Rest, rows: list[Any], here: paging.Position, place: str, where: str) -> Found:
+    def _listed(self, api: HttpApi, rows: list[Any], here: paging.Position, place: str, where: str) -> Found:
         paging.require_progress(here, rows, self._mapper)
         limit = api.call.limit if self.capability.paging else len(rows)
-        needed = enumerate(rows[: (here.within[0] if here.within else 0) + limit + 1], here.seen + 1)
+        sent = here.within[0] if here.within else 0
+        needed = enumerate(rows[: sent + limit + 1], here.seen + 1)  # one past the page shows whether there is more
         page, mark = window([self._mapper.item(row, f"{place}#{at}", where) for at, row in needed], here.within, limit)
         return Found(page, mark and msgspec.to_builtins(replace(here, within=mark)), notes=self._mapper.doubts(rows))
 
@@ -121,12 +121,12 @@ class Tool:
         expected = self._endpoint.returns in ("object", "list") or self._entry.list or self._entry.fields is not None
         return bool(expected or is_json(response.headers.get("Content-Type", "")))
 
-    def _text(self, api: Rest, response: Response, place: str, where: str) -> Found:
+    def _text(self, api: HttpApi, response: Response, place: str, where: str) -> Found:
         if (text := decode(response.body)) is None:
             raise CallError("source_rejected", "The reply is neither JSON nor text, so it cannot be shown.")
         return continued(api.call, [as_item(self._name, {"text": text.text}, place, where)], "text")
 
-    def _request(self, api: Rest, arguments: dict[str, Any], here: paging.Position) -> Request:
+    def _request(self, api: HttpApi, arguments: dict[str, Any], here: paging.Position) -> Request:
         endpoint, entry = self._endpoint, self._entry
         if entry.call:
             arguments = self.capability.defaults | arguments
@@ -140,7 +140,7 @@ class Tool:
     def _open_parameters(self, settings: OpenApiSettings) -> list[Parameter]:
         """Those that are left to the caller."""
         entry, known = self._entry, [each.name for each in self._endpoint.parameters]
-        named = {f"next.{key}": [getattr(self._paging, key)] for key in ("size", "page", "offset", "cursor")}
+        named = {f"next.{key}": [name] for key, name in self._paging.parameters.items()}
         taken = named | {"fixed": list(entry.fixed), "caller": list(entry.caller)}
         for key, names in (taken | {"slashes": list(entry.slashes)}).items():
             if wrong := next((name for name in names if name and name not in known), None):

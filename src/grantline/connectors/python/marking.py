@@ -1,4 +1,4 @@
-"""The decorator."""
+"""`@grantline.tool`, apart from the rest so that a file of tools imports little."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar

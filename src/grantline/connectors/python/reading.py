@@ -9,7 +9,7 @@ import msgspec
 
 from grantline.connectors.api import Call
 from grantline.connectors.python.marking import tool
-from grantline.connectors.python.signature import NO_DEFAULT, Flaw, Parameter, Signature, unnamed
+from grantline.connectors.python.signature import NO_DEFAULT, Parameter, Signature, Unusable, unnamed
 from grantline.guards.credentials import Secret
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -54,7 +54,7 @@ class Module:
                 yield node
 
     def signature(self, function: Function) -> Signature:
-        """Raises `Flaw`."""
+        """Raises `Unusable`."""
         given = function.args
         if given.posonlyargs or given.vararg or given.kwarg:
             raise unnamed()
@@ -69,7 +69,7 @@ class Module:
                 for each, default in zip([*given.args, *given.kwonlyargs], defaults, strict=True)
             ]
         except (TypeError, ValueError, SyntaxError, RecursionError):
-            raise Flaw("One of its annotations is not a valid type, or contains itself.") from None
+            raise Unusable("One of its annotations is not a valid type, or contains itself.") from None
         returns = ast.unparse(function.returns) if function.returns else ""
         if isinstance(aliased := self._defined.get(returns), ast.expr):
             returns = ast.unparse(aliased)
@@ -110,7 +110,7 @@ class Module:
                 return msgspec.Meta(**{str(each.arg): self._value(each.value) for each in keywords})
             case ast.Constant() | ast.UnaryOp() | ast.Tuple() | ast.List() | ast.Dict():
                 return ast.literal_eval(node)
-        raise Flaw(f"`{ast.unparse(node)[:100]}` cannot be read without running the file. Define it here, plainly.")
+        raise Unusable(f"`{ast.unparse(node)[:100]}` cannot be read without running the file. Define it here, plainly.")
 
     def _members(self, node: ast.ClassDef) -> dict[str, Any]:
         assigned = (each for each in node.body if isinstance(each, ast.Assign))
@@ -135,11 +135,11 @@ class Module:
             return msgspec.defstruct(
                 node.name, fields, kw_only=True, forbid_unknown_fields=True, rename=options.get("rename")
             )
-        raise Flaw(f"`{node.name}` must be a dataclass, TypedDict, msgspec Struct or enum, with no other base.")
+        raise Unusable(f"`{node.name}` must be a dataclass, TypedDict, msgspec Struct or enum, with no other base.")
 
     def _default(self, node: ast.expr) -> Any:
         """One that is worked out when the file runs is not published: its argument is merely optional."""
         try:
             return self._value(node)
-        except (Flaw, ValueError):
+        except (Unusable, ValueError):
             return None

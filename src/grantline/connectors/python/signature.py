@@ -18,7 +18,7 @@ _LISTS = re.compile(r"\b(list|List|tuple|Sequence|Found|(Async)?(Iterable|Iterat
 _WRAPPERS = re.compile(r"\b(?:Optional|Union|Annotated)\[")
 
 
-class Flaw(Exception):
+class Unusable(Exception):
     """Disables one function."""
 
 
@@ -30,11 +30,11 @@ class Parameter(NamedTuple):
 
 class Signature:
     def __init__(self, doc: str | None, parameters: list[Parameter], returns: str) -> None:
-        """`returns` is the return annotation as text, or empty. Raises `Flaw`."""
+        """`returns` is the return annotation as text, or empty. Raises `Unusable`."""
         if not doc:
-            raise Flaw("It has no docstring, which is what tells an agent its use.")
+            raise Unusable("It has no docstring, which is what tells an agent its use.")
         if untyped := [each.name for each in parameters if each.annotation is NO_DEFAULT]:
-            raise Flaw(f"`{untyped[0]}` has no type annotation.")
+            raise Unusable(f"`{untyped[0]}` has no type annotation.")
         self.calls = [each.name for each in parameters if each.annotation is Call]
         self.secrets = [each.name for each in parameters if each.annotation is Secret]
         self._own = own = [each for each in parameters if each.name not in (*self.calls, *self.secrets)]
@@ -55,7 +55,7 @@ class Signature:
         try:
             hints = get_type_hints(function, include_extras=True)
         except Exception as error:
-            raise Flaw(f"Its annotations cannot be evaluated ({type(error).__name__}).") from None
+            raise Unusable(f"Its annotations cannot be evaluated ({type(error).__name__}).") from None
         parameters = [Parameter(each.name, hints.get(each.name, NO_DEFAULT), each.default) for each in given]
         return cls(inspect.getdoc(function), parameters, str(hints.get("return", "")))
 
@@ -70,8 +70,8 @@ class Signature:
         return values
 
 
-def unnamed() -> Flaw:
-    return Flaw("Each of its parameters must be one that is passed by name: no `*args`, `**kwargs` or `/`.")
+def unnamed() -> Unusable:
+    return Unusable("Each of its parameters must be one that is passed by name: no `*args`, `**kwargs` or `/`.")
 
 
 def _may_list(returns: str) -> bool:
@@ -86,5 +86,5 @@ def _schema(parameter: Parameter) -> dict[str, Any]:
         if parameter.default is not None and parameter.default is not NO_DEFAULT:
             schema["default"] = msgspec.json.decode(msgspec.json.encode(parameter.default))
     except (TypeError, ValueError, NameError, RecursionError):
-        raise Flaw(f"The type or default of `{parameter.name}` has no form in JSON, or contains itself.") from None
+        raise Unusable(f"The type or default of `{parameter.name}` has no form in JSON, or contains itself.") from None
     return schema

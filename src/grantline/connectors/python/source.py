@@ -15,7 +15,7 @@ from typing import Any
 
 from grantline.connectors.python.reading import Module
 from grantline.connectors.python.settings import PythonSettings
-from grantline.connectors.python.signature import Flaw
+from grantline.connectors.python.signature import Unusable
 from grantline.contract.errors import CallError, did_you_mean
 
 GROUP = "grantline.tools"
@@ -37,12 +37,12 @@ class Source:
         path, module = (settings.path, None) if settings.path else _installed(key, settings.plugin or "")
         try:
             if not path.is_file() or path.stat().st_size > MAX_SOURCE_BYTES:
-                raise _unusable(
+                raise _unavailable(
                     key, f"{path.name} is missing, or is not a file of at most {MAX_SOURCE_BYTES >> 20} MiB."
                 )
             return cls(key, path, decode_source(path.read_bytes()), module)
         except (OSError, SyntaxError, UnicodeError) as error:
-            raise _unusable(key, f"{path.name} cannot be read as Python text ({type(error).__name__}).") from None
+            raise _unavailable(key, f"{path.name} cannot be read as Python text ({type(error).__name__}).") from None
 
     @property
     def hash(self) -> str:
@@ -53,17 +53,17 @@ class Source:
             module = Module(ast.parse(self.text))
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             place = f"{self.path.name}:{getattr(error, 'lineno', None) or 1}"
-            raise _unusable(
+            raise _unavailable(
                 self.key, f"{place} is not valid Python: {getattr(error, 'msg', 'it is too deep')}."
             ) from None
         definitions, code = {}, {"code": self.hash}
         for function in module.tools():
             try:
                 definitions[function.name] = module.signature(function).definition | code
-            except Flaw as flaw:
+            except Unusable as flaw:
                 definitions[function.name] = {"problem": f"{self.path.name}:{function.lineno}: {flaw}"} | code
         if not definitions:
-            raise _unusable(self.key, f"{self.path.name} has no top-level function under `@grantline.tool`.")
+            raise _unavailable(self.key, f"{self.path.name} has no top-level function under `@grantline.tool`.")
         return definitions
 
     def run(self) -> ModuleType:
@@ -79,7 +79,7 @@ class Source:
             exec(compile(self.text, self.path, "exec", dont_inherit=True), module.__dict__)
         except (Exception, SystemExit) as error:
             sys.modules.pop(name, None)
-            raise _unusable(self.key, f"Importing it raised {described(error, str(self.path))}.") from None
+            raise _unavailable(self.key, f"Importing it raised {described(error, str(self.path))}.") from None
         return module
 
 
@@ -94,15 +94,15 @@ def _installed(key: str, plugin: str) -> tuple[Path, str]:
     """Finds the module's file without importing it or its packages."""
     entries = {entry.name: entry.module for entry in entry_points(group=GROUP)}
     if plugin not in entries:
-        raise _unusable(key, f"No installed package has `{plugin}` in `{GROUP}`.{did_you_mean(plugin, entries)}")
+        raise _unavailable(key, f"No installed package has `{plugin}` in `{GROUP}`.{did_you_mean(plugin, entries)}")
     name, *inner = entries[plugin].split(".")
     spec = PathFinder.find_spec(name) or find_spec(name)
     for part in inner:
         spec = spec and PathFinder.find_spec(part, list(spec.submodule_search_locations or ()))
     if not (spec and spec.origin):
-        raise _unusable(key, f"The module `{entries[plugin]}` of `{plugin}` is not installed.")
+        raise _unavailable(key, f"The module `{entries[plugin]}` of `{plugin}` is not installed.")
     return Path(spec.origin), entries[plugin]
 
 
-def _unusable(key: str, message: str) -> CallError:
+def _unavailable(key: str, message: str) -> CallError:
     return CallError("source_unavailable", f"{key}: {message}")

@@ -16,7 +16,7 @@ import msgspec
 from grantline.connectors.api import Call, Context, Finding, Found
 from grantline.connectors.python.marking import is_tool
 from grantline.connectors.python.settings import PythonSettings
-from grantline.connectors.python.signature import Flaw, Signature
+from grantline.connectors.python.signature import Signature, Unusable
 from grantline.connectors.python.source import Source, described
 from grantline.connectors.records import as_fields, as_item, window
 from grantline.contract.capability import Capability
@@ -37,9 +37,9 @@ def definitions_of(functions: Iterable[Function]) -> dict[str, dict[str, Any]]:
     for function in functions:
         try:
             if not is_tool(function):
-                raise Flaw("It is not under `@grantline.tool`.")
+                raise Unusable("It is not under `@grantline.tool`.")
             definitions[function.__name__] = Signature.of(function).definition
-        except Flaw as flaw:
+        except Unusable as flaw:
             definitions[function.__name__] = {"problem": f"{_place(function)}: {flaw}"}
     return definitions
 
@@ -114,7 +114,7 @@ class Toolbox:
         if name not in self._signatures:
             try:
                 signature = Signature.of(function)
-            except Flaw as flaw:
+            except Unusable as flaw:
                 raise CallError("source_unavailable", f"{_place(function)}: {flaw}") from None
             if self._settings.embedded and digest(signature.definition) != self._pins[name].hash:
                 raise CallError("definition_changed", f"`{name}` has changed since it was pinned. Call `Gateway.pin`.")

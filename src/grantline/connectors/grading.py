@@ -40,7 +40,8 @@ class Grading:
     """An exact name wins, then the highest risk among the globs."""
 
     def __init__(self, resource: str, tools: Mapping[str, Any], prefix: str | None) -> None:
-        self._resource, prefix = resource, resource if prefix is None else prefix
+        self._resource = resource
+        prefix = resource if prefix is None else prefix
         self.prefix = f"{prefix}." if prefix else ""
         self._grades = {name: _grade(name, entry) for name, entry in tools.items()}
         strictest_first = sorted(self._grades.values(), key=lambda g: (g.risk, g.operation == "delete"), reverse=True)

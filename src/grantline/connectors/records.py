@@ -21,7 +21,9 @@ _MAX_SUMMARY = 200
 
 
 def as_fields(value: Any) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {} if value is None else {"value": value}
+    if value is None:
+        return {}
+    return value if isinstance(value, dict) else {"value": value}
 
 
 def as_item(object_type: str, fields: dict[str, Any], place: str, where: str | None, **said: Any) -> Item:

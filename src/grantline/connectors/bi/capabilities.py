@@ -4,15 +4,12 @@ from typing import Annotated, Any, TypedDict
 
 from msgspec import Meta
 
+from grantline.connectors.vendor.contracts import ERRORS, EVIDENCE
 from grantline.contract.capability import Arguments, Capability, Paging
-from grantline.contract.errors import Code
 
 Id = Annotated[str, Meta(min_length=1, max_length=300)]
 MetricId = Annotated[Id, Meta(description="From a chart's `metrics`.")]
 Text = Annotated[str, Meta(min_length=1, max_length=20_000)]
-
-_ERRORS: tuple[Code, ...] = ("not_found", "rate_limited", "source_rejected", "source_unavailable")
-_EVIDENCE = ("object_id", "evidence_url_or_path", "updated_at")
 
 
 class SearchDashboards(Arguments):
@@ -71,8 +68,8 @@ SEARCH_DASHBOARDS = Capability(
     arguments=SearchDashboards,
     fields=DashboardFields,
     paging=Paging(default_limit=20, max_limit=100),
-    errors=_ERRORS,
-    evidence=_EVIDENCE,
+    errors=ERRORS,
+    evidence=EVIDENCE,
 )
 GET_DASHBOARD = Capability(
     id="bi.get_dashboard",
@@ -80,18 +77,18 @@ GET_DASHBOARD = Capability(
     arguments=GetDashboard,
     fields=DashboardOrChartFields,
     paging=Paging(max_limit=200),
-    errors=(*_ERRORS, "conflict"),
+    errors=(*ERRORS, "conflict"),
     audited=("id",),
-    evidence=_EVIDENCE,
+    evidence=EVIDENCE,
 )
 GET_METRIC = Capability(
     id="bi.get_metric",
     description="How a metric is defined and calculated, and who owns it.",
     arguments=GetMetric,
     fields=MetricFields,
-    errors=_ERRORS,
+    errors=ERRORS,
     audited=("id",),
-    evidence=_EVIDENCE,
+    evidence=EVIDENCE,
     object_arguments=("id",),
 )
 QUERY_CHART = Capability(
@@ -101,7 +98,7 @@ QUERY_CHART = Capability(
     arguments=QueryChart,
     fields=RowsFields,
     paging=Paging(default_limit=100, max_limit=1000),
-    errors=(*_ERRORS, "conflict", "too_large"),
+    errors=(*ERRORS, "conflict", "too_large"),
     audited=("id",),
 )
 UPDATE_METRIC = Capability(
@@ -110,7 +107,7 @@ UPDATE_METRIC = Capability(
     risk="R3",
     operation="write",
     arguments=UpdateMetric,
-    errors=(*_ERRORS, "conflict"),
+    errors=(*ERRORS, "conflict"),
     audited=("id",),
     object_arguments=("id",),
 )
@@ -120,7 +117,7 @@ EXPORT_DATA = Capability(
     risk="R4",
     operation="write",
     arguments=QueryChart,
-    errors=(*_ERRORS, "conflict", "too_large"),
+    errors=(*ERRORS, "conflict", "too_large"),
     audited=("id",),
     receipt=("file", "rows"),
 )

@@ -22,17 +22,18 @@ from grantline.connectors.bi.capabilities import (
     SearchDashboards,
     UpdateMetric,
 )
-from grantline.connectors.bi.objects import Chart, Metric, Table, Thing
+from grantline.connectors.bi.objects import Asset, Chart, Metric, Table
 from grantline.connectors.vendor import Api, Response, VendorSettings, offer, present, receipt
 from grantline.connectors.vendor.binding import require_as_approved
 from grantline.connectors.vendor.client import Connection
+from grantline.connectors.vendor.scanning import scan
 from grantline.connectors.vendor.scope import not_found
 from grantline.connectors.vendor.texts import continued
 from grantline.contract import schemas
 from grantline.contract.errors import CallError
 from grantline.contract.result import Item
 
-_SCAN_SIZE, _MAX_SCANS = 100, 10
+_MAX_PAGE = 100
 _CUT = "The rows end at the chart's row limit in the source, so there may be more."
 
 
@@ -45,14 +46,14 @@ S = TypeVar("S", bound=BiSettings)
 
 
 class Bi(Api[S], ABC):
-    """A vendor fills in the abstract methods. The limits are applied here, by each thing's `places`."""
+    """A vendor fills in the abstract methods. The limits are applied here, by each asset's `places`."""
 
     @abstractmethod
-    async def dashboards(self, query: str, page: int, size: int) -> tuple[Sequence[Thing | None], int]:
+    async def dashboards(self, query: str, page: int, size: int) -> tuple[Sequence[Asset | None], int]:
         """One page, counted from 0, and the total. None stands for a row that is not a true match."""
 
     @abstractmethod
-    async def dashboard(self, id: int) -> tuple[Thing, list[Chart]]: ...
+    async def dashboard(self, id: int) -> tuple[Asset, list[Chart]]: ...
 
     @abstractmethod
     async def chart(self, id: int) -> Chart: ...
@@ -82,22 +83,17 @@ class Bi(Api[S], ABC):
         """Reads on past what is outside the limits, so that a page is seldom empty."""
         if self.scope.names == []:
             return Found([])
-        at, limit, items = self.call.position or 0, self.call.limit, list[Item]()
-        size = limit if self.scope.everything else _SCAN_SIZE
-        for _ in range(_MAX_SCANS):
-            page, seen = divmod(at, size)
-            listed, total = await self.dashboards(asked.query.strip(), page, size)
-            for each in listed[seen:]:
-                if each and self.scope.allows(*each.places):
-                    if len(items) == limit:
-                        return Found(items, at)
-                    items.append(each.item("dashboard", DashboardFields(title=each.title, owner=each.owner)))
-                at += 1
-            if at >= total or not listed[seen:]:
-                return Found(items)
-            if len(items) == limit:
-                break
-        return Found(items, at)
+
+        async def read(_: str, page: int, size: int) -> tuple[Sequence[Asset | None], int]:
+            return await self.dashboards(asked.query.strip(), page, size)
+
+        def keep(row: Asset | None) -> bool:
+            return row is not None and self.scope.allows(*row.places)
+
+        sparse = not self.scope.everything
+        kept, position = await scan(self.call, ["dashboards"], read, keep, sparse=sparse, max_size=_MAX_PAGE)
+        items = [each.item("dashboard", DashboardFields(title=each.title, owner=each.owner)) for each in kept if each]
+        return Found(items, position)
 
     async def get_dashboard(self, asked: GetDashboard) -> Found:
         dashboard, charts = await self.dashboard(number(asked.id))
@@ -118,8 +114,10 @@ class Bi(Api[S], ABC):
     async def query_chart(self, asked: QueryChart) -> Found:
         chart, query = await self._query(asked)
         table = await self.run(chart, query)
-        found, parts = rows.page(self.call, chart, table), len(chart.queries)
-        found.notes = [_CUT] * table.cut + [f"This is part {asked.part} of {parts}. Choose with `part`."] * (parts > 1)
+        found = rows.page(self.call, chart, table)
+        found.notes = [_CUT] if table.cut else []
+        if len(chart.queries) > 1:
+            found.notes.append(f"This is part {asked.part} of {len(chart.queries)}. Choose with `part`.")
         return found
 
     async def preview_metric(self, asked: UpdateMetric) -> Preview:
@@ -205,8 +203,8 @@ def offers(tool: type[Bi[Any]], settings: BiSettings) -> list[Offer[Connection] 
     ]
 
 
-def _described(object_type: str, thing: Thing, kind: str | None, metrics: Sequence[str]) -> Item:
+def _described(object_type: str, asset: Asset, kind: str | None, metrics: Sequence[str]) -> Item:
     fields = DashboardOrChartFields(
-        title=thing.title, owner=thing.owner, type=kind, metrics=list(metrics), description=thing.description or ""
+        title=asset.title, owner=asset.owner, type=kind, metrics=list(metrics), description=asset.description or ""
     )
-    return thing.item(object_type, fields)
+    return asset.item(object_type, fields)

@@ -10,8 +10,8 @@ from msgspec import Raw, Struct
 
 from grantline.connectors.bi.capabilities import Column, UpdateMetric
 from grantline.connectors.bi.family import Bi, BiSettings, number, offers
-from grantline.connectors.bi.objects import Chart, Metric, Table, Thing
-from grantline.connectors.vendor import Request, Response, Token, path, utc, vendor
+from grantline.connectors.bi.objects import Asset, Chart, Metric, Table
+from grantline.connectors.vendor import Request, Response, Token, path, present, utc, vendor
 from grantline.connectors.vendor.messages import UNREADABLE
 from grantline.connectors.vendor.scope import not_found
 from grantline.contract.errors import CallError
@@ -110,19 +110,16 @@ class _Saved(Struct):
 
 class Metabase(Bi[MetabaseSettings]):
     name = "Metabase"
-
-    @property
-    def prefix(self) -> str:
-        return "/api"
+    prefix = "/api"
 
     def sign(self, request: Request, token: Token) -> Request:
         return self.with_headers(request, {"X-API-Key": token.value})
 
-    async def dashboards(self, query: str, page: int, size: int) -> tuple[Sequence[Thing | None], int]:
+    async def dashboards(self, query: str, page: int, size: int) -> tuple[Sequence[Asset | None], int]:
         asked = {"q": query or None, "models": "dashboard", "limit": size, "offset": page * size}
         hits = await self.read("GET", "/search", query=asked, into=_Hits)
-        things = [
-            Thing(
+        assets = [
+            Asset(
                 id=str(hit.id),
                 url=f"{self.site}/dashboard/{hit.id}",
                 title=hit.name,
@@ -132,15 +129,15 @@ class Metabase(Bi[MetabaseSettings]):
             )
             for hit in hits.data
         ]
-        return things, hits.total
+        return assets, hits.total
 
-    async def dashboard(self, id: int) -> tuple[Thing, list[Chart]]:
+    async def dashboard(self, id: int) -> tuple[Asset, list[Chart]]:
         found = await self.read("GET", path("/dashboard/{}", id), into=_Dashboard)
         if found.archived:
             raise not_found()
         cards = {card.id: card for each in found.dashcards for card in (each.card, *each.series) if card and card.name}
         charts = [self._chart(card) for card in cards.values() if card.id and not card.archived]
-        return Thing(**self._common(found, "dashboard")), charts
+        return Asset(**self._common(found, "dashboard")), charts
 
     async def chart(self, id: int) -> Chart:
         return self._chart(await self._card(id))
@@ -172,9 +169,8 @@ class Metabase(Bi[MetabaseSettings]):
         except UNREADABLE:
             query = {}
         if "database" not in query:
-            raise CallError(
-                "invalid_arguments", "`definition` must be the whole JSON query, as bi.get_metric gives it."
-            )
+            message = "`definition` must be the whole JSON query, as bi.get_metric gives it."
+            raise CallError("invalid_arguments", message)
         return query
 
     def steady(self, encoded: str) -> str:
@@ -184,7 +180,7 @@ class Metabase(Bi[MetabaseSettings]):
 
     async def redefine(self, metric: Metric, asked: UpdateMetric) -> None:
         query = asked.definition and self.check_definition(asked.definition)
-        changes = {key: value for key, value in (("dataset_query", query), ("description", asked.description)) if value}
+        changes = present({"dataset_query": query, "description": asked.description})
         await self.write("PUT", path("/card/{}", metric.id), json=changes, into=_Saved)
 
     async def _card(self, id: int) -> _Card:

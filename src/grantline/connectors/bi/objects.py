@@ -6,10 +6,13 @@ from typing import Any
 from msgspec import Raw, Struct
 
 from grantline.connectors.bi.capabilities import Column
+from grantline.connectors.vendor import item
 from grantline.contract.result import Item
 
 
-class Thing(Struct, kw_only=True):
+class Asset(Struct, kw_only=True):
+    """A dashboard, a chart or a metric."""
+
     id: str
     url: str
     title: str
@@ -20,24 +23,17 @@ class Thing(Struct, kw_only=True):
     """The names by which the resource's limits know it."""
 
     def item(self, object_type: str, fields: Any) -> Item:
-        return Item(
-            object_type=object_type,
-            object_id=self.id,
-            updated_at=self.updated_at,
-            evidence_url_or_path=self.url,
-            summary=self.title,
-            fields=fields,
-        )
+        return item(object_type, self.id, self.updated_at, self.url, self.title, fields)
 
 
-class Chart(Thing, kw_only=True):
+class Chart(Asset, kw_only=True):
     type: str | None = None
     metrics: Sequence[str] = ()
     queries: Sequence[Any] = ()
     """What it runs, in the vendor's terms."""
 
 
-class Metric(Thing, kw_only=True):
+class Metric(Asset, kw_only=True):
     definition: str
     impact: str
     """For an approver: what a change could affect."""

@@ -34,7 +34,9 @@ def page(call: Call, chart: Chart, table: Table) -> Found:
     for raw in table.rows[start : start + call.limit]:
         row = exact(table.cells(_decode(raw)))
         encoded = msgspec.json.encode(row)
-        room -= len(msgspec.json.encode(call.redactor.value(row)) if call.redactor.may_change(encoded) else encoded) + 1
+        if call.redactor.may_change(encoded):
+            encoded = msgspec.json.encode(call.redactor.value(row))
+        room -= len(encoded) + len(",")
         if room < 0 and rows:
             break
         rows.append(row)

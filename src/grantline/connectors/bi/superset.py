@@ -10,9 +10,9 @@ import msgspec
 from grantline.connectors.bi import superset_objects as superset
 from grantline.connectors.bi.capabilities import Column, UpdateMetric
 from grantline.connectors.bi.family import Bi, BiSettings, number, offers
-from grantline.connectors.bi.objects import Chart, Metric, Table, Thing
+from grantline.connectors.bi.objects import Asset, Chart, Metric, Table
 from grantline.connectors.bi.superset_objects import Result, names, rison
-from grantline.connectors.vendor import Request, Response, Token, path, utc, vendor
+from grantline.connectors.vendor import Request, Response, Token, path, present, utc, vendor
 from grantline.connectors.vendor.messages import UNREADABLE
 from grantline.connectors.vendor.scope import not_found
 from grantline.contract.errors import CallError
@@ -32,10 +32,7 @@ class SupersetSettings(BiSettings, frozen=True, kw_only=True):
 
 class Superset(Bi[SupersetSettings]):
     name = "Superset"
-
-    @property
-    def prefix(self) -> str:
-        return "/api/v1"
+    prefix = "/api/v1"
 
     async def login(self, secret: str) -> Token:
         user, colon, password = secret.partition(":")
@@ -51,14 +48,14 @@ class Superset(Bi[SupersetSettings]):
             return _not_run()
         return super().failure(response)
 
-    async def dashboards(self, query: str, page: int, size: int) -> tuple[Sequence[Thing | None], int]:
+    async def dashboards(self, query: str, page: int, size: int) -> tuple[Sequence[Asset | None], int]:
         filters = [{"col": "dashboard_title", "opr": "title_or_slug", "value": query}] if query else []
         found = await self._dashboards(filters, page=page, page_size=size)
-        wild = any(mark in query for mark in "%_\\")  # in the pattern that Superset makes of it
-        things = map(self._dashboard, found.result)
-        return [None if wild and query.lower() not in each.title.lower() else each for each in things], found.count
+        wild = any(mark in query for mark in "%_\\")  # Superset would read these as a LIKE pattern does
+        assets = map(self._dashboard, found.result)
+        return [None if wild and query.lower() not in each.title.lower() else each for each in assets], found.count
 
-    async def dashboard(self, id: int) -> tuple[Thing, list[Chart]]:
+    async def dashboard(self, id: int) -> tuple[Asset, list[Chart]]:
         self.scope.require(str(id))
         # Only the list says in which zone its times are.
         if not (found := (await self._dashboards([{"col": "id", "opr": "eq", "value": id}])).result):
@@ -82,23 +79,24 @@ class Superset(Bi[SupersetSettings]):
         )
 
     async def metric(self, id: str) -> Metric:
-        address = path("/dataset/{}", number(id.partition(":")[0]))
+        dataset_id, _, name = id.partition(":")
+        address = path("/dataset/{}", number(dataset_id))
         related = await self.read("GET", f"{address}/related_objects", into=superset.Related)
         dataset = (await self.read("GET", address, into=Result[superset.Dataset])).result
-        if not (own := [each for each in dataset.metrics if each.metric_name == id.partition(":")[2]]):
+        if not (own := next((each for each in dataset.metrics if each.metric_name == name), None)):
             raise not_found()
         charts, dashboards = related.charts.count, related.dashboards.count
         return Metric(
-            id=f"{dataset.id}:{own[0].metric_name}",
+            id=f"{dataset.id}:{own.metric_name}",
             url=f"{self.site}/explore/?datasource_type=table&datasource_id={dataset.id}",
-            title=own[0].verbose_name or own[0].metric_name,
-            updated_at=utc(own[0].changed_on),
+            title=own.verbose_name or own.metric_name,
+            updated_at=utc(own.changed_on),
             owner=names(dataset.owners),
-            description=own[0].description,
+            description=own.description,
             places=[str(each.id) for each in related.dashboards.result],
-            definition=own[0].expression,
+            definition=own.expression,
             impact=f"Its dataset, {dataset.table_name}, feeds {charts} chart(s) on {dashboards} dashboard(s).",
-            native=(dataset, own[0]),
+            native=(dataset.id, own),
         )
 
     async def run(self, chart: Chart, query: Any) -> Table:
@@ -115,17 +113,18 @@ class Superset(Bi[SupersetSettings]):
         return response, _limit(query)
 
     async def redefine(self, metric: Metric, asked: UpdateMetric) -> None:
+        dataset_id, own = metric.native
         csrf = await self._csrf()
         # Superset deletes every metric that is left out, and takes no version. So the list is read last of all.
-        address = path("/dataset/{}", metric.native[0].id)
-        present = (await self.read("GET", address, into=Result[superset.Dataset])).result.metrics
-        if metric.native[1] not in present:
+        address = path("/dataset/{}", dataset_id)
+        latest = (await self.read("GET", address, into=Result[superset.Dataset])).result.metrics
+        if own not in latest:
             raise self.error(409)
-        changes = {"expression": asked.definition, "description": asked.description}
+        changes = present({"expression": asked.definition, "description": asked.description})
         metrics = [
             {"id": each.id, "metric_name": each.metric_name, "expression": each.expression}
-            | {key: value for key, value in changes.items() if value is not None and each == metric.native[1]}
-            for each in present
+            | (changes if each == own else {})
+            for each in latest
         ]
         await self.write("PUT", address, json={"metrics": metrics}, headers=csrf, into=superset.Id)
 
@@ -144,8 +143,8 @@ class Superset(Bi[SupersetSettings]):
         query = {"q": rison({"columns": _LISTED, "filters": filters, **page})}
         return await self.read("GET", "/dashboard/", query=query, into=Result[list[superset.Dashboard]])
 
-    def _dashboard(self, row: superset.Dashboard) -> Thing:
-        return Thing(
+    def _dashboard(self, row: superset.Dashboard) -> Asset:
+        return Asset(
             id=str(row.id),
             url=f"{self.site}/superset/dashboard/{row.id}/",
             title=row.dashboard_title or "",

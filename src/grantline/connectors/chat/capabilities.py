@@ -5,15 +5,14 @@ from typing import Annotated, Any, NotRequired, TypedDict
 
 from msgspec import Meta
 
+from grantline.connectors.vendor.contracts import ERRORS
 from grantline.contract.capability import Arguments, Capability, Paging
-from grantline.contract.errors import Code
 
 Id = Annotated[str, Meta(min_length=1, max_length=255)]
 Person = Annotated[Id, Meta(description="A user's id; in Feishu, also an email")]
 Text = Annotated[str, Meta(min_length=1, max_length=4000, description="Plain text")]
 Time = Annotated[str, Meta(max_length=100)]
 
-_ERRORS: tuple[Code, ...] = ("not_found", "rate_limited", "source_rejected", "source_unavailable")
 _LIST = Paging(max_limit=200)
 _DELIVERY = ("delivered", "undelivered", "unconfirmed")
 
@@ -110,7 +109,7 @@ GET_USER = Capability(
     description="Read a colleague's profile: name, job title, email, departments and manager.",
     arguments=GetUser,
     fields=User,
-    errors=_ERRORS,
+    errors=ERRORS,
 )
 LIST_DEPARTMENTS = Capability(
     id="list_departments",
@@ -118,7 +117,7 @@ LIST_DEPARTMENTS = Capability(
     arguments=ListDepartments,
     fields=Department,
     paging=_LIST,
-    errors=_ERRORS,
+    errors=ERRORS,
     audited=("parent",),
 )
 LIST_MEMBERS = Capability(
@@ -127,7 +126,7 @@ LIST_MEMBERS = Capability(
     arguments=ListMembers,
     fields=Member,
     paging=_LIST,
-    errors=_ERRORS,
+    errors=ERRORS,
     audited=("department",),
 )
 GET_APPROVAL = Capability(
@@ -136,7 +135,7 @@ GET_APPROVAL = Capability(
     risk="R1",
     arguments=GetApproval,
     fields=Approval,
-    errors=_ERRORS,
+    errors=ERRORS,
     audited=("id",),
 )
 LIST_MESSAGES = Capability(
@@ -146,7 +145,7 @@ LIST_MESSAGES = Capability(
     arguments=ListMessages,
     fields=Message,
     paging=Paging(default_limit=20, max_limit=50),
-    errors=_ERRORS,
+    errors=ERRORS,
     audited=("chat", "thread"),
 )
 SEND = Capability(
@@ -155,7 +154,7 @@ SEND = Capability(
     risk="R3",
     operation="write",
     arguments=Send,
-    errors=(*_ERRORS, "conflict"),
+    errors=(*ERRORS, "conflict"),
     receipt=_DELIVERY,
 )
 BROADCAST = Capability(
@@ -164,7 +163,7 @@ BROADCAST = Capability(
     risk="R4",
     operation="write",
     arguments=Broadcast,
-    errors=_ERRORS,
+    errors=ERRORS,
     receipt=_DELIVERY,
 )
 APPROVE_TASK = Capability(
@@ -173,7 +172,7 @@ APPROVE_TASK = Capability(
     risk="R4",
     operation="write",
     arguments=ApproveTask,
-    errors=(*_ERRORS, "conflict"),
+    errors=(*ERRORS, "conflict"),
     audited=("id",),
 )
 

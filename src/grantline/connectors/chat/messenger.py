@@ -3,14 +3,14 @@
 import asyncio
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar, TypeVar
 
 from grantline.connectors.api import Found, Offer, Preview
 from grantline.connectors.chat import capabilities as contract
-from grantline.connectors.vendor import Api, VendorSettings, offer, receipt
+from grantline.connectors.vendor import Api, VendorSettings, item, offer, receipt
 from grantline.connectors.vendor.client import Connection
 from grantline.connectors.vendor.scope import not_found
 from grantline.contract.errors import CallError
@@ -150,9 +150,9 @@ class Messenger(Api[S], ABC):
         undelivered: list[str] = []
         unconfirmed: list[str] = []
         failures: list[CallError] = []
-        stop_at = self.call.seconds_left / 10
+        reserve = self.call.seconds_left / 10
         for recipients, sending in sendings:
-            if (patience := self.call.seconds_left - stop_at) <= stop_at and (delivered or failures):
+            if (patience := self.call.seconds_left - reserve) <= reserve and (delivered or failures):
                 undelivered += recipients
                 continue
             try:
@@ -184,16 +184,10 @@ class Messenger(Api[S], ABC):
             raise CallError("timeout", f"{self.name} did not answer in time.", uncertain=True) from None
 
 
-def item(kind: str, id: str, summary: str, evidence: str, fields: Mapping[str, Any], at: str | None = None) -> Item:
-    return Item(
-        object_type=kind, object_id=id, updated_at=at, evidence_url_or_path=evidence, summary=summary, fields=fields
-    )
-
-
 def approval_item(id: str, evidence: str, fields: contract.Approval) -> Item:
     times = [fields["created_at"], *(step["decided_at"] for step in fields["steps"])]
     summary = f"{fields['title']}: {fields['status']}"
-    return item("approval", id, summary, evidence, fields, max(filter(None, times), default=None))
+    return item("approval", id, max(filter(None, times), default=None), evidence, summary, fields)
 
 
 def offers(vendor: str, api: type[Messenger[Any]]) -> list[Offer[Connection]]:

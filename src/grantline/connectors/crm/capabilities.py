@@ -5,8 +5,8 @@ from typing import Annotated, Literal, TypedDict
 
 from msgspec import Meta
 
+from grantline.connectors.vendor.contracts import ERRORS, EVIDENCE
 from grantline.contract.capability import Arguments, Capability, Paging
-from grantline.contract.errors import Code
 
 State = Literal["open", "won", "lost"]
 Name = Annotated[str, Meta(min_length=1, max_length=140)]
@@ -16,8 +16,6 @@ Stage = Annotated[Name, Meta(description="Its name. crm.get_opportunity lists th
 Text = Annotated[str, Meta(min_length=1, max_length=30_000, description="Plain text.")]
 Address = Annotated[str, Meta(max_length=254, pattern=r"^[A-Za-z0-9._%+'-]+@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)+$")]
 
-_ERRORS: tuple[Code, ...] = ("not_found", "rate_limited", "source_rejected", "source_unavailable")
-_EVIDENCE = ("object_id", "evidence_url_or_path", "updated_at")
 _PAGING = Paging(default_limit=20, max_limit=100)
 
 
@@ -100,8 +98,8 @@ SEARCH_ACCOUNTS = Capability(
     arguments=SearchAccounts,
     fields=AccountFields,
     paging=_PAGING,
-    errors=_ERRORS,
-    evidence=_EVIDENCE,
+    errors=ERRORS,
+    evidence=EVIDENCE,
 )
 SEARCH_OPPORTUNITIES = Capability(
     id="crm.search_opportunities",
@@ -110,9 +108,9 @@ SEARCH_OPPORTUNITIES = Capability(
     arguments=SearchOpportunities,
     fields=OpportunityFields,
     paging=_PAGING,
-    errors=_ERRORS,
+    errors=ERRORS,
     audited=("stage", "state"),
-    evidence=_EVIDENCE,
+    evidence=EVIDENCE,
 )
 GET_OPPORTUNITY = Capability(
     id="crm.get_opportunity",
@@ -120,9 +118,9 @@ GET_OPPORTUNITY = Capability(
     risk="R1",
     arguments=GetOpportunity,
     fields=WholeOpportunityFields,
-    errors=_ERRORS,
+    errors=ERRORS,
     audited=("id",),
-    evidence=_EVIDENCE,
+    evidence=EVIDENCE,
     object_arguments=("id",),
 )
 LIST_COMMUNICATIONS = Capability(
@@ -132,9 +130,9 @@ LIST_COMMUNICATIONS = Capability(
     arguments=About,
     fields=CommunicationFields,
     paging=Paging(default_limit=10, max_limit=50),
-    errors=(*_ERRORS, "conflict"),
+    errors=(*ERRORS, "conflict"),
     audited=("opportunity",),
-    evidence=_EVIDENCE,
+    evidence=EVIDENCE,
     object_arguments=("opportunity",),
 )
 UPDATE_OPPORTUNITY_STAGE = Capability(
@@ -143,7 +141,7 @@ UPDATE_OPPORTUNITY_STAGE = Capability(
     risk="R3",
     operation="write",
     arguments=UpdateStage,
-    errors=(*_ERRORS, "conflict"),
+    errors=(*ERRORS, "conflict"),
     audited=("id", "stage"),
     object_arguments=("id",),
 )
@@ -153,7 +151,7 @@ CREATE_CONTRACT = Capability(
     risk="R3",
     operation="write",
     arguments=CreateContract,
-    errors=_ERRORS,
+    errors=ERRORS,
 )
 SEND_EMAIL = Capability(
     id="crm.send_email",
@@ -161,7 +159,7 @@ SEND_EMAIL = Capability(
     risk="R4",
     operation="write",
     arguments=SendEmail,
-    errors=_ERRORS,
+    errors=ERRORS,
     audited=("opportunity",),
     receipt=("queued", "not_sent"),
     object_arguments=("opportunity",),

@@ -17,9 +17,9 @@ from grantline.connectors.crm.capabilities import (
     SendEmail,
     State,
 )
-from grantline.connectors.crm.family import Crm, Opportunity, Subject, offers
+from grantline.connectors.crm.family import Crm, Opportunity, Topic, offers
 from grantline.connectors.finance.frappe import CompanyRow, ErpNextSettings, Frappe, Message, Row, as_html
-from grantline.connectors.vendor import offer, receipt, utc
+from grantline.connectors.vendor import item, offer, receipt, utc
 from grantline.connectors.vendor.amounts import written
 from grantline.contract.errors import CallError
 from grantline.contract.result import Item
@@ -104,13 +104,13 @@ class ErpNext(Frappe, Crm[ErpNextSettings]):
         stages = await self.rows(_Stage, order_by="creation asc")
         return Opportunity(self._opportunity(row), [(stage.name, stage.name) for stage in stages], row)
 
-    async def find(self, subject: Subject) -> Subject:
-        return subject._replace(id=(await self.one(_FILED_UNDER[subject.kind], subject.id)).name)
+    async def find(self, topic: Topic) -> Topic:
+        return topic._replace(id=(await self.one(_FILED_UNDER[topic.kind], topic.id)).name)
 
-    async def communications(self, subject: Subject, position: Any, size: int) -> Found:
+    async def communications(self, topic: Topic, position: Any, size: int) -> Found:
         """From the document's timeline. Frappe's list of communications shows a user only their own mailboxes."""
-        doctype, start = _FILED_UNDER[subject.kind].doctype, position or 0
-        query = {"doctype": doctype, "name": subject.id, "start": start, "limit": size + 1}
+        doctype, start = _FILED_UNDER[topic.kind].doctype, position or 0
+        query = {"doctype": doctype, "name": topic.id, "start": start, "limit": size + 1}
         rows = await self.method("frappe.desk.form.load.get_communications", Message[list[_Communication]], **query)
         return Found([self._communication(row) for row in rows[:size]], start + size if len(rows) > size else None)
 
@@ -130,16 +130,16 @@ class ErpNext(Frappe, Crm[ErpNextSettings]):
         return receipt("contract", made.name, self.link("Contract", made.name))
 
     async def preview_email(self, asked: SendEmail) -> Preview:
-        subject = await self.subject(asked)
-        summary = f"Email {', '.join([*asked.to, *asked.cc])} about {subject.kind} {subject.id}"
+        topic = await self.topic(asked)
+        summary = f"Email {', '.join([*asked.to, *asked.cc])} about {topic.kind} {topic.id}"
         after = {"to": asked.to, "cc": asked.cc, "subject": asked.subject, "text": asked.text}
         return Preview(summary=summary, after=after)
 
     async def send_email(self, asked: SendEmail) -> Found:
-        subject = await self.subject(asked)
+        topic = await self.topic(asked)
         email = {
-            "doctype": _FILED_UNDER[subject.kind].doctype,
-            "name": subject.id,
+            "doctype": _FILED_UNDER[topic.kind].doctype,
+            "name": topic.id,
             "recipients": ", ".join(asked.to),
             "cc": ", ".join(asked.cc) or None,
             "subject": asked.subject,
@@ -153,9 +153,8 @@ class ErpNext(Frappe, Crm[ErpNextSettings]):
         queued = len(everyone) - left_out
         found = receipt("email", sent.name, self.link("Communication", sent.name), queued=queued, not_sent=left_out)
         if not queued:
-            found.error = CallError(
-                "source_rejected", "ERPNext filed it, but sends it to nobody. They may have opted out."
-            )
+            message = "ERPNext filed it, but sends it to nobody. They may have opted out."
+            found.error = CallError("source_rejected", message)
         elif left_out:
             found.notes = [f"Only partly sent: ERPNext left out {left_out} of {len(everyone)}, who may have opted out."]
         return found
@@ -199,14 +198,8 @@ class ErpNext(Frappe, Crm[ErpNextSettings]):
             subject=row.subject,
             text=row.content or "",
         )
-        return Item(
-            object_type="communication",
-            object_id=row.name,
-            updated_at=utc(row.creation, self.zone),
-            evidence_url_or_path=self.link("Communication", row.name),
-            summary=row.subject or fields["kind"],
-            fields=fields,
-        )
+        url, summary = self.link("Communication", row.name), row.subject or fields["kind"]
+        return item("communication", row.name, utc(row.creation, self.zone), url, summary, fields)
 
 
 OFFERS = [

@@ -32,7 +32,7 @@ class Opportunity(NamedTuple):
     native: Any = None
 
 
-class Subject(NamedTuple):
+class Topic(NamedTuple):
     """What a communication is filed under."""
 
     kind: Literal["opportunity", "account"]
@@ -52,11 +52,11 @@ class Crm(Api[S], ABC):
     async def opportunity(self, id: str) -> Opportunity: ...
 
     @abstractmethod
-    async def find(self, subject: Subject) -> Subject:
+    async def find(self, topic: Topic) -> Topic:
         """With its id as the source spells it."""
 
     @abstractmethod
-    async def communications(self, subject: Subject, position: Any, size: int) -> Found:
+    async def communications(self, topic: Topic, position: Any, size: int) -> Found:
         """With whole texts. The position is None at first, and then the `next` of the previous page."""
 
     @abstractmethod
@@ -72,7 +72,7 @@ class Crm(Api[S], ABC):
         if asked.account and not self.scope.everything:
             reason = "An account's communications could be about opportunities that this resource does not reach."
             raise CallError("denied", f"{reason} Give an `opportunity`.")
-        whole = await self.communications(await self.subject(asked), position, size)
+        whole = await self.communications(await self.topic(asked), position, size)
         found = continued(replace(self.call, position=within), whole.items, "text", whole.notes)
         if found.next is not None:
             found.next = [position, size, found.next]
@@ -89,17 +89,17 @@ class Crm(Api[S], ABC):
         await self.move(opportunity, stage)
         return receipt("opportunity", opportunity.item.object_id, opportunity.item.evidence_url_or_path)
 
-    async def subject(self, asked: About) -> Subject:
+    async def topic(self, asked: About) -> Topic:
         if asked.opportunity and not asked.account:
-            return await self.find(Subject("opportunity", asked.opportunity.strip()))
+            return await self.find(Topic("opportunity", asked.opportunity.strip()))
         if asked.account and not asked.opportunity:
-            return await self.find(Subject("account", asked.account.strip()))
+            return await self.find(Topic("account", asked.account.strip()))
         raise CallError("invalid_arguments", "Give exactly one of `opportunity` and `account`.")
 
     async def _plan_stage(self, asked: UpdateStage) -> tuple[Opportunity, str, Preview]:
         """Bound to the stage and the amount: a deal is not to be won at a figure that its approver never saw."""
         opportunity = await self.opportunity(asked.id.strip())
-        name, stage = choose("stage", asked.stage, [(each[0], each) for each in opportunity.stages])
+        name, stage = choose("stage", asked.stage, [(name, (name, id)) for name, id in opportunity.stages])
         item = opportunity.item
         before = {key: item.fields[key] for key in ("stage", "amount", "currency")}
         preview = Preview(

@@ -6,16 +6,14 @@ from typing import Annotated, Literal, TypedDict
 from msgspec import Meta
 
 from grantline.connectors.vendor.amounts import Amount, Currency
+from grantline.connectors.vendor.contracts import ERRORS, EVIDENCE
 from grantline.contract.capability import Arguments, Capability, Paging
-from grantline.contract.errors import Code
 
 Name = Annotated[str, Meta(min_length=1, max_length=140)]
 Query = Annotated[str, Meta(max_length=140, description="Text to find in an id or a name.")]
 Status = Annotated[Name, Meta(description="The source's own, such as Unpaid.")]
 Day = date
 
-_ERRORS: tuple[Code, ...] = ("not_found", "rate_limited", "source_rejected", "source_unavailable")
-_EVIDENCE = ("object_id", "evidence_url_or_path", "updated_at")
 _PAGING = Paging(default_limit=20, max_limit=100)
 
 
@@ -132,9 +130,9 @@ GET_BUDGET = Capability(
     arguments=GetBudget,
     fields=BudgetFields,
     paging=_PAGING,
-    errors=_ERRORS,
+    errors=ERRORS,
     audited=("id", "company", "fiscal_year"),
-    evidence=_EVIDENCE,
+    evidence=EVIDENCE,
     object_arguments=("id",),
 )
 SEARCH_EXPENSES = Capability(
@@ -144,9 +142,9 @@ SEARCH_EXPENSES = Capability(
     arguments=SearchExpenses,
     fields=ExpenseFields,
     paging=_PAGING,
-    errors=_ERRORS,
+    errors=ERRORS,
     audited=("id", "company", "status"),
-    evidence=_EVIDENCE,
+    evidence=EVIDENCE,
     object_arguments=("id",),
 )
 SEARCH_CONTRACTS = Capability(
@@ -156,9 +154,9 @@ SEARCH_CONTRACTS = Capability(
     arguments=SearchContracts,
     fields=ContractFields,
     paging=_PAGING,
-    errors=_ERRORS,
+    errors=ERRORS,
     audited=("id", "status"),
-    evidence=_EVIDENCE,
+    evidence=EVIDENCE,
     object_arguments=("id",),
 )
 SEARCH_INVOICES = Capability(
@@ -168,9 +166,9 @@ SEARCH_INVOICES = Capability(
     arguments=SearchInvoices,
     fields=InvoiceFields,
     paging=_PAGING,
-    errors=_ERRORS,
+    errors=ERRORS,
     audited=("id", "kind", "company", "status"),
-    evidence=_EVIDENCE,
+    evidence=EVIDENCE,
 )
 SUBMIT_EXPENSE_DRAFT = Capability(
     id="finance.submit_expense_draft",
@@ -178,7 +176,7 @@ SUBMIT_EXPENSE_DRAFT = Capability(
     risk="R2",
     operation="write",
     arguments=SubmitExpenseDraft,
-    errors=_ERRORS,
+    errors=ERRORS,
     audited=("type", "currency"),
 )
 SUBMIT_EXPENSE = Capability(
@@ -187,7 +185,7 @@ SUBMIT_EXPENSE = Capability(
     risk="R3",
     operation="write",
     arguments=SubmitExpense,
-    errors=(*_ERRORS, "conflict"),
+    errors=(*ERRORS, "conflict"),
     audited=("id",),
     object_arguments=("id",),
 )
@@ -197,7 +195,7 @@ CREATE_PAYMENT = Capability(
     risk="R4",
     operation="write",
     arguments=CreatePayment,
-    errors=(*_ERRORS, "conflict"),
+    errors=(*ERRORS, "conflict"),
     audited=("invoice", "expense", "currency"),
     object_arguments=("expense",),
 )
@@ -207,7 +205,7 @@ UPDATE_BUDGET = Capability(
     risk="R4",
     operation="write",
     arguments=UpdateBudget,
-    errors=(*_ERRORS, "conflict"),
+    errors=(*ERRORS, "conflict"),
     audited=("id", "account", "currency"),
     object_arguments=("id",),
 )

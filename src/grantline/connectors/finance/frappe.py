@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from msgspec import Meta, Struct
 
 from grantline.connectors.api import Finding
-from grantline.connectors.vendor import Api, Request, Response, Token, VendorSettings, path, utc
+from grantline.connectors.vendor import Api, Request, Response, Token, VendorSettings, item, path, utc
 from grantline.connectors.vendor.scope import not_found
 from grantline.contract.errors import CallError
 from grantline.contract.result import Item
@@ -160,14 +160,8 @@ class Frappe(Api[ErpNextSettings]):
         return self.site + path("/app/{}/{}", doctype.lower().replace(" ", "-"), name)
 
     def item(self, object_type: str, row: Row, summary: str | None, fields: Mapping[str, Any]) -> Item:
-        return Item(
-            object_type=object_type,
-            object_id=row.name,
-            updated_at=utc(row.modified, self.zone),
-            evidence_url_or_path=self.link(row.doctype, row.name),
-            summary=summary or row.name,
-            fields=fields,
-        )
+        url = self.link(row.doctype, row.name)
+        return item(object_type, row.name, utc(row.modified, self.zone), url, summary or row.name, fields)
 
 
 def as_html(text: str) -> str:

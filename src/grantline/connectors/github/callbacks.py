@@ -4,7 +4,7 @@ from urllib.parse import parse_qs
 
 from grantline.connectors.callbacks import Delivery, Event, json_object
 from grantline.connectors.github.writes import ACTION_KEY
-from grantline.connectors.vendor.signatures import body_id, hex_hmac, require_equal, text
+from grantline.connectors.vendor.signatures import body_id, event_type, hex_hmac, require_equal, text
 
 
 def github(delivery: Delivery) -> Event:
@@ -19,7 +19,7 @@ def github(delivery: Delivery) -> Event:
     action_id = text(carried.get(ACTION_KEY)) if isinstance(carried, dict) else None
     return Event(
         id=body_id(delivery.body),
-        type=".".join(filter(None, (kind, text(payload.get("action"))))) or None,
+        type=event_type(kind, payload.get("action")),
         payload=payload,
         action_id=action_id,
         outcome="succeeded" if action_id else None,  # the action was to create it, however it then fares

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal, TypedDict
 
 from msgspec import Meta
 
+from grantline.connectors.vendor.contracts import ERRORS
 from grantline.contract.capability import Arguments, Capability, Paging, Risk
-from grantline.contract.errors import Code
 
 Name = Annotated[str, Meta(min_length=1, max_length=255)]
 Text = Annotated[str, Meta(min_length=1, max_length=65_536)]
@@ -15,7 +15,6 @@ Id = Annotated[Name, Meta(description="owner/name#12, or its URL")]
 Sha = Annotated[str, Meta(pattern="^[0-9a-f]{40}$")]
 CheckState = Literal["failure", "pending", "success", "skipped"]
 
-_ERRORS: tuple[Code, ...] = ("not_found", "rate_limited", "source_rejected", "source_unavailable")
 _LIST = Paging(default_limit=20, max_limit=100)
 _THREAD = Paging(max_limit=200)
 
@@ -151,7 +150,7 @@ def _capability(name: str, description: str, arguments: type[Arguments], risk: R
         arguments=arguments,
         risk=risk,
         operation="read" if risk == "R0" else "write",
-        errors=_ERRORS if risk == "R0" else (*_ERRORS, "conflict"),
+        errors=ERRORS if risk == "R0" else (*ERRORS, "conflict"),
         audited=tuple(each for each in named if each not in ("query", "text", "title", "description")),
         object_arguments=("id",) if "id" in named else (),
         **more,

@@ -11,16 +11,14 @@ from msgspec import Struct
 from grantline.config.settings import BadSetting, Positive
 from grantline.connectors.api import Finding
 from grantline.connectors.github.objects import Issue, PullRequest, Repository
-from grantline.connectors.vendor import Api, Response, Token, VendorSettings, path
+from grantline.connectors.vendor import Api, Response, Token, VendorSettings, exists, path
 from grantline.contract.errors import CallError
 
 _NAME = r"[\w-]+/[\w.-]+"
 _REPOSITORY = re.compile(_NAME, re.ASCII)
-_ID = re.compile(
-    rf"({_NAME})?#?(?<![^#])(\d{{1,10}})|https?://[^/]+/({_NAME})/(?:issues|pull)/(\d{{1,10}})([/?#].*)?", re.ASCII
-)
+_ID = re.compile(rf"(?:({_NAME})?#)?(\d{{1,10}})", re.ASCII)
+_LINK = re.compile(rf"https?://[^/]+/({_NAME})/(?:issues|pull)/(\d{{1,10}})(?:[/?#].*)?", re.ASCII)
 _INSTALLATION_TOKEN_SECONDS = 3600
-_MAX_PROBED = 10
 
 
 class GitHubSettings(VendorSettings, frozen=True, kw_only=True):
@@ -55,7 +53,7 @@ class GitHub(Api[GitHubSettings]):
     @property
     def prefix(self) -> str:
         """Enterprise Server keeps its API under the site's own address."""
-        address = urlsplit(self.site)
+        address = urlsplit(self.settings.url.rstrip("/"))
         return "" if address.path or address.netloc.lower().startswith("api.") else "/api/v3"
 
     async def login(self, secret: str) -> Token:
@@ -83,23 +81,18 @@ class GitHub(Api[GitHubSettings]):
             if response.status == 429 or "rate limit" in str(response.object.get("message")).lower():
                 return self.throttled(60)
         if response.status == 405:
-            return CallError(
-                "conflict", "GitHub cannot merge it: see its reviews, checks, conflicts and merge methods."
-            )
+            message = "GitHub cannot merge it: see its reviews, checks, conflicts and merge methods."
+            return CallError("conflict", message)
         return super().failure(response)
 
     async def probe(self) -> Iterable[Finding]:
         if not self.scope.names:
             await self.read("GET", "/search/repositories", query={"q": "a", "per_page": 1}, into=dict)
-        findings = []
-        for name in (self.scope.names or [])[:_MAX_PROBED]:
-            try:
-                await self.repository(name)
-            except CallError as error:
-                if error.code != "not_found":
-                    raise
-                findings.append(Finding("error", f"{name} is missing, renamed, or out of this credential's reach."))
-        return findings
+        return [
+            Finding("error", f"{name} is missing, renamed, or out of this credential's reach.")
+            for name in self.scope.to_probe
+            if not await exists(self.repository(name))
+        ]
 
     def allowed(self, given: str | None) -> str:
         """A repository's name. It may be left out if there is only one."""
@@ -127,9 +120,9 @@ class GitHub(Api[GitHubSettings]):
         return found
 
     def _address(self, id: str, template: str) -> str:
-        if not (match := _ID.fullmatch(id.strip())):
+        if not (match := _ID.fullmatch(id.strip()) or _LINK.fullmatch(id.strip())):
             raise CallError("invalid_arguments", "Write `id` as owner/name#12, or give its URL.")
-        return within(self.allowed(match[1] or match[3]), template, match[2] or match[4])
+        return within(self.allowed(match[1]), template, match[2])
 
 
 def within(repository: str, template: str = "", *segments: str | int) -> str:

@@ -4,21 +4,10 @@ from typing import Any, Generic, TypeVar
 
 from msgspec import Struct
 
-from grantline.connectors.vendor import utc
+from grantline.connectors.vendor import item, utc
 from grantline.contract.result import Item
 
 T = TypeVar("T")
-
-
-def item(kind: str, id: str | int, updated: str | None, url: str, summary: str, fields: dict[str, Any]) -> Item:
-    return Item(
-        object_type=kind,
-        object_id=str(id),
-        updated_at=utc(updated),
-        evidence_url_or_path=url,
-        summary=summary,
-        fields=fields,
-    )
 
 
 class User(Struct):
@@ -55,7 +44,7 @@ class Repository(Named):
     def item(self) -> Item:
         shown = ("description", "default_branch", "private", "archived", "language")
         fields = {"owner": self.full_name.partition("/")[0]} | {name: getattr(self, name) for name in shown}
-        return item("repository", self.full_name, self.updated_at, self.html_url, self.full_name, fields)
+        return item("repository", self.full_name, utc(self.updated_at), self.html_url, self.full_name, fields)
 
 
 class Thread(Struct, kw_only=True):
@@ -102,7 +91,7 @@ class Issue(Thread, kw_only=True):
     def item(self, **more: str | None) -> Item:
         merged = {"state": "merged"} if self.pull_request and self.pull_request.merged_at else {}
         kind = "pull_request" if self.pull_request else "issue"
-        return item(kind, self.id, self.updated_at, self.html_url, self.title, self.fields() | merged | more)
+        return item(kind, self.id, utc(self.updated_at), self.html_url, self.title, self.fields() | merged | more)
 
 
 class Head(Struct):
@@ -140,7 +129,7 @@ class PullRequest(Thread, kw_only=True):
 
     def item(self) -> Item:
         fields = self.fields() | self.change() | {"state": "merged" if self.merged else self.state, "text": self.body}
-        return item("pull_request", self.id, self.updated_at, self.html_url, self.title, fields)
+        return item("pull_request", self.id, utc(self.updated_at), self.html_url, self.title, fields)
 
 
 class Comment(Struct):
@@ -152,7 +141,7 @@ class Comment(Struct):
 
     def item(self) -> Item:
         fields = {"owner": self.user and self.user.login, "text": self.body}
-        return item("comment", self.id, self.updated_at, self.html_url, "comment", fields)
+        return item("comment", self.id, utc(self.updated_at), self.html_url, "comment", fields)
 
 
 class Signature(Struct):
@@ -186,7 +175,7 @@ class FoundCommit(Commit):
     def item(self) -> Item:
         name, when = self.repository_name, self.commit.committer.date if self.commit.committer else None
         fields = {"repository": name, "sha": self.sha, "owner": self.author_name, "text": self.commit.message}
-        return item("commit", f"{name}@{self.sha}", when, self.html_url, self.sha[:12], fields)
+        return item("commit", f"{name}@{self.sha}", utc(when), self.html_url, self.sha[:12], fields)
 
 
 class Run(Struct):
@@ -206,7 +195,7 @@ class Run(Struct):
     def item(self) -> Item:
         fields = {name: getattr(self, name) for name in ("name", "status", "conclusion", "event", "head_sha")}
         fields |= {"branch": self.head_branch, "owner": self.actor and self.actor.login}
-        return item("ci_run", self.id, self.updated_at, self.html_url, self.display_title, fields)
+        return item("ci_run", self.id, utc(self.updated_at), self.html_url, self.display_title, fields)
 
 
 class Runs(Struct):

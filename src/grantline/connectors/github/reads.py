@@ -1,5 +1,6 @@
 """Issues, pull requests, runs and checks."""
 
+import math
 from collections import Counter
 from typing import TypeVar, get_args
 
@@ -8,9 +9,9 @@ from msgspec import Struct, field
 from grantline.connectors.api import Found
 from grantline.connectors.github.capabilities import Check, ChecksFields, CheckState, Get, ListCiRuns
 from grantline.connectors.github.client import GitHub, within
-from grantline.connectors.github.objects import Comment, Issue, PullRequest, Runs, item
+from grantline.connectors.github.objects import Comment, Issue, PullRequest, Runs
 from grantline.connectors.github.search import MAX_RESULTS
-from grantline.connectors.vendor import Numbered
+from grantline.connectors.vendor import Numbered, item
 from grantline.connectors.vendor.texts import continued
 from grantline.contract.errors import CallError
 from grantline.contract.result import Item
@@ -82,7 +83,7 @@ async def pr_checks(github: GitHub, asked: Get) -> Found:
         del fields["checks"][_MAX_NAMED_CHECKS:]
         notes = [f"All are counted, but only {_MAX_NAMED_CHECKS} are named, the worst first."]
     url = f"{pull.html_url}/checks"
-    return Found([item("checks", pull.id, None, url, "checks", dict(fields))], version=pull.head.sha, notes=notes)
+    return Found([item("checks", pull.id, None, url, "checks", fields)], version=pull.head.sha, notes=notes)
 
 
 async def checks_of(github: GitHub, pull: PullRequest) -> ChecksFields:
@@ -114,7 +115,7 @@ async def _with_comments(github: GitHub, thread: Issue | PullRequest, first: Ite
     call, items = github.call, [first]
     wanted = min(thread.comments, (call.position[0] if call.position else 0) + call.limit)
     address = within(thread.repository_name, "/issues/{}/comments", thread.number)
-    for page, _ in enumerate(range(0, wanted, _PAGE), 1):
+    for page in range(1, math.ceil(wanted / _PAGE) + 1):
         comments = await github.read("GET", address, query={"per_page": _PAGE, "page": page}, into=list[Comment])
         items += [comment.item() for comment in comments]
     return continued(call, items, "text")

@@ -5,8 +5,8 @@ from typing import Annotated, Literal, TypedDict
 
 from msgspec import Meta
 
+from grantline.connectors.vendor.contracts import ERRORS, EVIDENCE
 from grantline.contract.capability import Arguments, Capability, Paging
-from grantline.contract.errors import Code
 
 State = Literal["todo", "doing", "done"]
 Name = Annotated[str, Meta(min_length=1, max_length=200)]
@@ -14,9 +14,6 @@ Title = Annotated[str, Meta(min_length=1, max_length=255)]
 Text = Annotated[str, Meta(min_length=1, max_length=30_000)]
 Project = Annotated[Name, Meta(description="Key or id. Optional if the resource has only one.")]
 Assignee = Annotated[Name, Meta(description='An assignee_id, or "me".')]
-
-_ERRORS: tuple[Code, ...] = ("not_found", "rate_limited", "source_rejected", "source_unavailable")
-_EVIDENCE = ("object_id", "evidence_url_or_path", "updated_at")
 
 
 class SearchTasks(Arguments):
@@ -88,9 +85,9 @@ SEARCH_TASKS = Capability(
     arguments=SearchTasks,
     fields=TaskFields,
     paging=Paging(default_limit=20, max_limit=100),
-    errors=_ERRORS,
+    errors=ERRORS,
     audited=("project", "state"),
-    evidence=_EVIDENCE,
+    evidence=EVIDENCE,
 )
 GET_TASK = Capability(
     id="project.get_task",
@@ -98,9 +95,9 @@ GET_TASK = Capability(
     arguments=GetTask,
     fields=TaskOrCommentFields,
     paging=Paging(max_limit=200),
-    errors=_ERRORS,
+    errors=ERRORS,
     audited=("id",),
-    evidence=_EVIDENCE,
+    evidence=EVIDENCE,
     object_arguments=("id",),
 )
 LIST_MILESTONES = Capability(
@@ -109,7 +106,7 @@ LIST_MILESTONES = Capability(
     arguments=ListMilestones,
     fields=MilestoneFields,
     paging=Paging(max_limit=100),
-    errors=_ERRORS,
+    errors=ERRORS,
     audited=("project",),
 )
 ADD_COMMENT = Capability(
@@ -118,7 +115,7 @@ ADD_COMMENT = Capability(
     risk="R2",
     operation="write",
     arguments=AddComment,
-    errors=_ERRORS,
+    errors=ERRORS,
     audited=("id",),
     object_arguments=("id",),
 )
@@ -128,7 +125,7 @@ CREATE_TASK = Capability(
     risk="R3",
     operation="write",
     arguments=CreateTask,
-    errors=_ERRORS,
+    errors=ERRORS,
     audited=("project", "type"),
 )
 UPDATE_TASK = Capability(
@@ -137,7 +134,7 @@ UPDATE_TASK = Capability(
     risk="R3",
     operation="write",
     arguments=UpdateTask,
-    errors=(*_ERRORS, "conflict"),
+    errors=(*ERRORS, "conflict"),
     audited=("id", "status"),
     object_arguments=("id",),
 )

@@ -54,7 +54,7 @@ class Jira(Tracker[JiraSettings]):
 
     @property
     def cloud(self) -> bool:
-        return atlassian.is_cloud(self.site, self.settings.cloud)
+        return atlassian.is_cloud(self.settings.url, self.settings.cloud)
 
     @property
     def prefix(self) -> str:
@@ -129,14 +129,12 @@ class Jira(Tracker[JiraSettings]):
         found = await self.read("GET", address, query={"maxResults": 200}, into=jira.IssueTypes)
         types = [(each.name, each.id) for each in found.issue_types or found.values if not each.subtask]
         fields = {"project": {"key": project.upper()}, "issuetype": {"id": choose("type", asked.type or "Task", types)}}
-        return (
-            fields | await self._fields(asked) | ({"fixVersions": [{"id": asked.milestone}]} if asked.milestone else {})
-        )
+        versions = {"fixVersions": [{"id": asked.milestone}]} if asked.milestone else {}
+        return fields | await self._fields(asked) | versions
 
     async def create(self, project: str, asked: CreateTask) -> Found:
-        made = await self.write(
-            "POST", "/issue", json={"fields": await self.plan_create(project, asked)}, into=jira.Keyed
-        )
+        fields = await self.plan_create(project, asked)
+        made = await self.write("POST", "/issue", json={"fields": fields}, into=jira.Keyed)
         return receipt("task", made.key, self._link("/browse/{}", made.key))
 
     async def plan_update(self, task: Task, asked: UpdateTask) -> str | None:

@@ -43,10 +43,7 @@ class LinearSettings(TrackerSettings, frozen=True, kw_only=True):
 
 class Linear(Tracker[LinearSettings]):
     name = "Linear"
-
-    @property
-    def prefix(self) -> str:
-        return "" if self.site.endswith("/graphql") else "/graphql"
+    prefix = "/graphql"
 
     def sign(self, request: Request, token: Token) -> Request:
         if token.value.startswith("lin_oauth_"):
@@ -69,7 +66,7 @@ class Linear(Tracker[LinearSettings]):
         return self.error(_STATUSES.get(details.type, response.status), details.code or None)
 
     async def probe(self) -> Iterable[Finding]:
-        await self._query(linear.VIEWER, Answer[linear.Named])
+        await self._me()
         return await super().probe()
 
     async def search(self, asked: SearchTasks, projects: list[str] | None) -> tuple[list[Task], Any]:
@@ -82,13 +79,10 @@ class Linear(Tracker[LinearSettings]):
         if asked.state:
             tests.append({"state": {"type": {"in": _TYPES[asked.state]}}})
         if asked.assignee:
-            tests.append(
-                {"assignee": {"isMe": {"eq": True}} if asked.assignee == "me" else {"id": {"eq": asked.assignee}}}
-            )
-        page = {"first": self.call.limit, "after": self.call.position}
-        found = await self._query(
-            linear.ISSUES, Answer[Nodes[linear.Issue]], filter={"and": tests} if tests else {}, **page
-        )
+            person = {"isMe": {"eq": True}} if asked.assignee == "me" else {"id": {"eq": asked.assignee}}
+            tests.append({"assignee": person})
+        variables = {"filter": {"and": tests} if tests else {}, "first": self.call.limit, "after": self.call.position}
+        found = await self._query(linear.ISSUES, Answer[Nodes[linear.Issue]], **variables)
         return [_task(issue) for issue in found.nodes], found.next
 
     async def fetch(self, id: str, *, comments: bool) -> Task:
@@ -150,11 +144,12 @@ class Linear(Tracker[LinearSettings]):
         await self._mutate(linear.UPDATE_ISSUE, id=task.native, input=await self.plan_update(task, asked))
 
     async def _fields(self, asked: CreateTask | UpdateTask) -> dict[str, Any]:
-        person = (
-            (await self._query(linear.VIEWER, Answer[linear.Named])).id if asked.assignee == "me" else asked.assignee
-        )
+        person = (await self._me()).id if asked.assignee == "me" else asked.assignee
         fields = {"title": asked.title, "description": asked.description, "assigneeId": person, "dueDate": asked.due}
         return present(fields)
+
+    async def _me(self) -> linear.Named:
+        return await self._query(linear.VIEWER, Answer[linear.Named])
 
     async def _team(self, key: str) -> linear.Team:
         if not (teams := (await self._query(linear.TEAMS, Answer[Nodes[linear.Team]], filter=_teams(key))).nodes):
@@ -173,12 +168,11 @@ class Linear(Tracker[LinearSettings]):
         return (await self.read("POST", "", json={"query": document, "variables": variables}, into=into)).data.result
 
     async def _mutate(self, document: str, **variables: Any) -> linear.Outcome:
-        answer = await self.write(
-            "POST", "", json={"query": document, "variables": variables}, into=Answer[linear.Outcome]
-        )
-        if not answer.data.result.success:
+        body = {"query": document, "variables": variables}
+        outcome = (await self.write("POST", "", json=body, into=Answer[linear.Outcome])).data.result
+        if not outcome.success:
             raise self.declined()
-        return answer.data.result
+        return outcome
 
 
 def _teams(*keys: str) -> dict[str, Any]:
@@ -214,15 +208,14 @@ def _comment(comment: linear.Comment) -> Comment:
 
 
 def callback(delivery: Delivery) -> Event:
-    signatures.require_equal(
-        delivery.headers.get("linear-signature"), signatures.hex_hmac(delivery.secret, delivery.body)
-    )
+    expected = signatures.hex_hmac(delivery.secret, delivery.body)
+    signatures.require_equal(delivery.headers.get("linear-signature"), expected)
     payload = json_object(delivery.body)
     signatures.require_recent(payload.get("webhookTimestamp"), _CALLBACK_SECONDS, per_second=1000)
     # A retry is sent under a new time, and the delivery's own id is in a header that is not signed.
     event = {key: value for key, value in payload.items() if key != "webhookTimestamp"}
-    kind = ".".join(filter(None, (signatures.text(payload.get(key)) for key in ("type", "action"))))
-    return Event(id=schemas.digest(event), type=kind or None, payload=payload)
+    kind = signatures.event_type(payload.get("type"), payload.get("action"))
+    return Event(id=schemas.digest(event), type=kind, payload=payload)
 
 
 connector = vendor(Linear, LinearSettings, offers(Linear), schemes={"linear": callback})

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from grantline.connectors.project.capabilities import State, TaskFields
+from grantline.connectors.vendor import item
 from grantline.contract.result import Item
 
 
@@ -16,14 +17,8 @@ class Comment(Struct, kw_only=True):
     text: str
 
     def item(self) -> Item:
-        return Item(
-            object_type="comment",
-            object_id=self.id,
-            updated_at=self.updated_at,
-            evidence_url_or_path=self.url,
-            summary="comment",
-            fields={"owner": self.owner, "text": self.text},
-        )
+        fields = {"owner": self.owner, "text": self.text}
+        return item("comment", self.id, self.updated_at, self.url, "comment", fields)
 
 
 class Task(Struct, kw_only=True):
@@ -49,14 +44,8 @@ class Task(Struct, kw_only=True):
     """Whatever else the vendor's writes need, such as a version number. It is never shown."""
 
     def item(self, **more: str) -> Item:
-        return Item(
-            object_type="task",
-            object_id=self.id,
-            updated_at=self.updated_at,
-            evidence_url_or_path=self.url,
-            summary=self.title,
-            fields={name: getattr(self, name) for name in TaskFields.__annotations__} | more,
-        )
+        fields = {name: getattr(self, name) for name in TaskFields.__annotations__} | more
+        return item("task", self.id, self.updated_at, self.url, self.title, fields)
 
 
 class Milestone(Struct, kw_only=True):
@@ -69,11 +58,5 @@ class Milestone(Struct, kw_only=True):
     due: str | None
 
     def item(self) -> Item:
-        return Item(
-            object_type="milestone",
-            object_id=self.id,
-            updated_at=self.updated_at,
-            evidence_url_or_path=self.url,
-            summary=self.title,
-            fields={"project": self.project, "title": self.title, "done": self.done, "due": self.due},
-        )
+        fields = {"project": self.project, "title": self.title, "done": self.done, "due": self.due}
+        return item("milestone", self.id, self.updated_at, self.url, self.title, fields)

@@ -19,7 +19,7 @@ from grantline.connectors.project.capabilities import (
     UpdateTask,
 )
 from grantline.connectors.project.tasks import Task
-from grantline.connectors.vendor import Api, VendorSettings, offer, receipt
+from grantline.connectors.vendor import Api, VendorSettings, ignoring, offer, present, receipt
 from grantline.connectors.vendor.binding import require_as_approved
 from grantline.connectors.vendor.client import Connection
 from grantline.connectors.vendor.texts import continued
@@ -49,8 +49,6 @@ class ZonedSettings(TrackerSettings, frozen=True, kw_only=True):
 
 
 S = TypeVar("S", bound=TrackerSettings)
-
-_MAX_PROBED = 10
 
 
 class Tracker(Api[S], ABC):
@@ -135,17 +133,13 @@ class Tracker(Api[S], ABC):
     async def probe(self) -> Iterable[Finding]:
         """Shows a mistyped project, which would otherwise only look empty."""
         findings = [*await super().probe()]
-        for project in (self.scope.names or [])[:_MAX_PROBED]:
-            try:
+        for project in self.scope.to_probe:
+            tasks: list[Task] = []
+            with ignoring("not_found"):
                 tasks, _ = await self.search(SearchTasks(), [project])
-            except CallError as error:
-                if error.code != "not_found":
-                    raise
-                tasks = []
             if not any(self.scope.allows(task.project) for task in tasks):
-                findings.append(
-                    Finding("warning", f"Project {project} shows no tasks. Check its key and the credential.")
-                )
+                message = f"Project {project} shows no tasks. Check its key and the credential."
+                findings.append(Finding("warning", message))
         return findings
 
     async def task(self, id: str, *, comments: bool = False) -> Task:
@@ -176,7 +170,7 @@ def offers(tracker: type[Tracker[Any]]) -> list[Offer[Connection]]:
 
 
 def _given(asked: Arguments) -> dict[str, Any]:
-    return {name: value for name, value in msgspec.to_builtins(asked).items() if value is not None and name != "id"}
+    return present(msgspec.to_builtins(asked) | {"id": None})
 
 
 def _without_same_status(task: Task, asked: UpdateTask) -> UpdateTask:

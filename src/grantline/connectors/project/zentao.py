@@ -11,7 +11,7 @@ from grantline.connectors.project.capabilities import CreateTask, SearchTasks, S
 from grantline.connectors.project.tasks import Comment, Milestone, Task
 from grantline.connectors.project.tracker import Tracker, ZonedSettings, offers
 from grantline.connectors.vendor import Numbered, Request, Response, Token, choose, path, present, receipt, utc, vendor
-from grantline.connectors.vendor.scanning import REQUESTS_PER_CALL, holds, scan
+from grantline.connectors.vendor.scanning import REQUESTS_PER_CALL, has_words, scan
 from grantline.connectors.vendor.scope import not_found
 from grantline.contract.errors import CallError
 
@@ -39,10 +39,7 @@ class ZenTaoSettings(ZonedSettings, frozen=True, kw_only=True):
 class ZenTao(Tracker[ZenTaoSettings]):
     name = "ZenTao"
     lax = True
-
-    @property
-    def prefix(self) -> str:
-        return "/api.php/v2"
+    prefix = "/api.php/v2"
 
     async def login(self, secret: str) -> Token:
         account, _, password = secret.partition(":")
@@ -53,10 +50,11 @@ class ZenTao(Tracker[ZenTaoSettings]):
             session = await self.exchange("POST", "/users/login", json=body, into=zentao.Session)
         except CallError as error:
             if error.code == "not_found":
-                raise CallError(
-                    "source_unavailable", "There is no ZenTao with version 2 of the API at `url`."
-                ) from None
-            raise self.expired() if error.code == "source_rejected" else error from None
+                message = "There is no ZenTao with version 2 of the API at `url`."
+                raise CallError("source_unavailable", message) from None
+            if error.code == "source_rejected":
+                raise self.expired() from None
+            raise
         return Token(session.token, extra=account)
 
     def sign(self, request: Request, token: Token) -> Request:
@@ -224,7 +222,7 @@ class ZenTao(Tracker[ZenTaoSettings]):
 def _matches(row: zentao.Task, words: list[str], state: State | None, assignee: str | None) -> bool:
     if state not in (None, _STATES.get(row.status, "todo")) or assignee not in (None, row.assigned_to):
         return False
-    return not words or holds(html.unescape(f"{row.name} {row.desc or ''}"), words)
+    return not words or has_words(html.unescape(f"{row.name} {row.desc or ''}"), words)
 
 
 def _editable(row: zentao.Task) -> dict[str, Any]:

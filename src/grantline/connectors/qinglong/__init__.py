@@ -1,11 +1,10 @@
 """`kind = "qinglong"`: a QingLong cluster's failure diagnoses, as governed capabilities."""
 
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Any, ClassVar, TypedDict
+from typing import Any, TypedDict
 from urllib.parse import urlsplit
 
-from grantline.config.lock import Pins
 from grantline.config.settings import BadSetting
 from grantline.connectors.api import Connector, Context, Offer
 from grantline.connectors.qinglong.cluster import Cluster
@@ -18,7 +17,7 @@ from grantline.qinglong.operations import CANCEL, DIAGNOSE, INSPECT, OUTPUT, Ope
 class QingLongSettings(VendorSettings, frozen=True, kw_only=True):
     projects: tuple[str, ...] = ()
 
-    object_list: ClassVar[str | None] = "projects"
+    object_list = "projects"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -69,10 +68,12 @@ async def _open(settings: QingLongSettings, context: Context) -> AsyncIterator[C
         yield Cluster(http, settings.url.rstrip("/"), settings.credential, Scope(settings.projects, context.objects))
 
 
-def _offers(name: str, settings: QingLongSettings, pins: Pins) -> Iterable[Offer[Cluster]]:
-    return _OFFERS
-
-
 connector = Connector(
-    version="1", settings=QingLongSettings, open=_open, offers=_offers, check=Cluster.check, limits_objects=True
+    version="1",
+    settings=QingLongSettings,
+    open=_open,
+    offers=lambda name, settings, pins: _OFFERS,
+    imports=lambda settings: ["grantline.guards.http"],
+    check=Cluster.check,
+    limits_objects=True,
 )

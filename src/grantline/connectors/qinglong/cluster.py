@@ -13,6 +13,7 @@ from grantline.config.settings import Reference
 from grantline.connectors.api import Call, Finding, Found
 from grantline.connectors.code.document import fingerprint
 from grantline.connectors.pages import Page, changed, when
+from grantline.connectors.vendor import ignoring
 from grantline.connectors.vendor.scope import Scope, not_found
 from grantline.contract.errors import CallError, Code
 from grantline.contract.result import Item, Redaction
@@ -64,18 +65,18 @@ class Cluster:
         answer = await self._read(OUTPUT, asked, call)
         item = self._item(OUTPUT, asked, answer, answer.reply.reference.sealed_at_ms)
         text = await asyncio.to_thread(call.redactor.text, answer.reply.result.text)
-        (offset, seen), now = call.position or (0, None), fingerprint(text.encode())
+        offset, seen = call.position or (0, None)
+        now = fingerprint(text.encode())
         if seen not in (None, now):
             raise changed(asked.request_id)
 
-        def holding(piece: str) -> Item:
+        def with_text(piece: str) -> Item:
             reply = item.fields["result"]
-            return replace(
-                item, fields={**item.fields, "result": reply | {"result": reply["result"] | {"text": piece}}}
-            )
+            completion = reply["result"] | {"text": piece}
+            return replace(item, fields={**item.fields, "result": reply | {"result": completion}})
 
         page = Page(call)
-        piece = page.add_text(text[offset : offset + call.max_bytes], holding) or ""
+        piece = page.add_text(text[offset : offset + call.max_bytes], with_text) or ""
         offset += len(piece)
         masks = [Redaction("items.0.fields.result", kind, n) for kind in KINDS if (n := piece.count(mask(kind)))]
         return Found(page.items, (offset, now) if offset < len(text) else None, redactions=masks)
@@ -105,11 +106,8 @@ class Cluster:
     async def _read(self, operation: Operation[R], asked: Target, call: Call) -> Answer[R]:
         """The caller's own diagnosis, or else the one that has this very id in the cluster."""
         if (own := _own(asked, call)) != asked:
-            try:
+            with ignoring("not_found"):
                 return await self._send(operation, own, call)
-            except CallError as error:
-                if error.code != "not_found":
-                    raise
         return await self._send(operation, asked, call)
 
     async def _cost(self, own: Target, call: Call) -> float | None:

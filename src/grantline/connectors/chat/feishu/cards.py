@@ -10,7 +10,7 @@ from typing import Any
 from grantline.connectors.api import Notice
 from grantline.connectors.callbacks import Answer
 from grantline.connectors.chat.feishu.chat import Feishu
-from grantline.connectors.chat.feishu.client import once
+from grantline.connectors.chat.feishu.client import key_of
 from grantline.connectors.vendor import path
 from grantline.connectors.vendor.signatures import hex_hmac, require_equal, text
 from grantline.guards.credentials import Secret
@@ -23,7 +23,8 @@ async def notify(feishu: Feishu, person: str, notice: Notice) -> None:
     """An outcome replaces the card that asked. Where that was sent from another machine, it comes as a new card."""
     callback = feishu.settings.callback
     key = feishu.call.credential(callback.secret) if callback and callback.scheme == "feishu" else None
-    card, memo = _card(notice, person, key), feishu.connection.context.cache / "cards" / once(notice.action_id, person)
+    card = _card(notice, person, key)
+    memo = feishu.connection.context.cache / "cards" / key_of(notice.action_id, person)
     if notice.outcome and (message_id := _recall(memo)):
         content = json.dumps(card, ensure_ascii=False)
         await feishu.write("PATCH", path("/im/v1/messages/{}", message_id), json={"content": content}, into=object)
@@ -65,7 +66,8 @@ def _seal(key: Secret, action_id: str, verdict: str, person: str) -> str:
 
 def _card(notice: Notice, person: str, key: Secret | None) -> dict[str, Any]:
     detail = _visible(notice.detail)
-    whole = bool(detail) and len(detail.encode()) + 3 * (detail.count("\\") + detail.count('"')) <= _MAX_DETAIL_BYTES
+    escapes = 3 * (detail.count("\\") + detail.count('"'))  # a card is JSON within JSON, so each becomes four bytes
+    whole = bool(detail) and len(detail.encode()) + escapes <= _MAX_DETAIL_BYTES
     lines = [_visible(notice.title), detail if whole else "It is too long to show here.", f"Action {notice.action_id}"]
     elements: list[dict[str, Any]] = [{"tag": "div", "text": _plain(line)} for line in lines]
     if whole and key and not notice.outcome:

@@ -2,17 +2,17 @@
 
 import re
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import UTC
 from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
 
-from grantline.connectors.api import Finding, Found, Preview
+from grantline.connectors.api import Found, Preview
 from grantline.connectors.chat import capabilities as contract
 from grantline.connectors.chat.feishu import client
-from grantline.connectors.chat.feishu.client import FeishuApi, Listing, once
+from grantline.connectors.chat.feishu.client import FeishuApi, Listing, key_of
 from grantline.connectors.chat.feishu.objects import Approval, Chat, Department, Message, Task, User
 from grantline.connectors.chat.messenger import ChatSettings, Messenger, Sent
 from grantline.connectors.logs import stamps
@@ -67,10 +67,6 @@ class Feishu(FeishuApi[FeishuChatSettings], Messenger[FeishuChatSettings]):
     @property
     def _links(self) -> str:
         return f"https://applink.{'larksuite.com' if 'larksuite' in self.site else 'feishu.cn'}/client/chat/open"
-
-    async def probe(self) -> Iterable[Finding]:
-        await (self.token() if self.app_id else self.get("/authen/v1/user_info", dict))
-        return await super().probe()
 
     async def user(self, id: str) -> Item:
         if "@" in id:
@@ -159,7 +155,7 @@ class Feishu(FeishuApi[FeishuChatSettings], Messenger[FeishuChatSettings]):
 
     async def post(self, id_type: str, to: str, kind: str, content: Any, occasion: str | None) -> Sent:
         encoded = msgspec.json.encode(content).decode()
-        body = {"receive_id": to, "msg_type": kind, "content": encoded, "uuid": once(occasion, kind, to)}
+        body = {"receive_id": to, "msg_type": kind, "content": encoded, "uuid": key_of(occasion, kind, to)}
         posted = await self.change("POST", "/im/v1/messages", _Posted, query={"receive_id_type": id_type}, json=body)
         return Sent(posted.message_id)
 

@@ -2,12 +2,14 @@
 
 import uuid
 from abc import abstractmethod
+from collections.abc import Iterable
 from typing import Generic, TypeVar, Unpack
 
 import msgspec
 from msgspec import Struct
 
 from grantline.config.settings import BadSetting, Callback
+from grantline.connectors.api import Finding
 from grantline.connectors.vendor import Api, Response, Token, VendorSettings
 from grantline.connectors.vendor.client import Parts
 from grantline.connectors.vendor.messages import UNREADABLE
@@ -52,10 +54,7 @@ class Listing(Struct, Generic[T]):
 
 class FeishuApi(Api[S]):
     name = "Feishu"
-
-    @property
-    def prefix(self) -> str:
-        return "" if self.site.endswith("/open-apis") else "/open-apis"
+    prefix = "/open-apis"
 
     @property
     @abstractmethod
@@ -82,6 +81,11 @@ class FeishuApi(Api[S]):
             return self.throttled(response.headers.get("x-ogw-ratelimit-reset"))
         return self.error(_STATUSES.get(code, max(response.status, 400)), code) if code else super().failure(response)
 
+    async def probe(self) -> Iterable[Finding]:
+        """An app's login tries its secret, but only a request tries a user's token."""
+        await (self.token() if self.app_id else self.get("/authen/v1/user_info", dict))
+        return ()
+
     async def get(self, address: str, into: type[T], method: str = "GET", **parts: Unpack[Parts]) -> T:
         return (await self.read(method, address, into=_Envelope[into], **parts)).data  # type: ignore[valid-type]
 
@@ -89,7 +93,7 @@ class FeishuApi(Api[S]):
         return (await self.write(method, address, into=_Envelope[into], **parts)).data  # type: ignore[valid-type]
 
 
-def once(*parts: str | None) -> str:
+def key_of(*parts: str | None) -> str:
     """Feishu's own idempotency key, the same for the same parts."""
     return str(uuid.uuid5(uuid.NAMESPACE_OID, repr(parts)))
 

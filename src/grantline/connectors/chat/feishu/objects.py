@@ -8,8 +8,8 @@ import msgspec
 from msgspec import Struct, field
 
 from grantline.connectors.chat import capabilities as contract
-from grantline.connectors.chat.messenger import approval_item, item
-from grantline.connectors.vendor import utc
+from grantline.connectors.chat.messenger import approval_item
+from grantline.connectors.vendor import item, utc
 from grantline.connectors.vendor.messages import UNREADABLE
 from grantline.contract.result import Item
 
@@ -37,7 +37,7 @@ class User(Struct):
 
     def member(self, links: str, **more: Any) -> Item:
         fields = {"name": self.name, "departments": self.department_ids or [], **more}
-        return item("user", self.open_id, self.name, f"{links}?openId={self.open_id}", fields)
+        return item("user", self.open_id, None, f"{links}?openId={self.open_id}", self.name, fields)
 
     def item(self, links: str) -> Item:
         status = self.status
@@ -59,7 +59,7 @@ class Department(Struct):
     def item(self) -> Item:
         id = self.open_department_id
         fields = {"name": self.name, "parent": self.parent_department_id, "leader": self.leader_user_id or None}
-        return item("department", id, self.name, f"contact/v3/departments/{id}", fields)
+        return item("department", id, None, f"contact/v3/departments/{id}", self.name, fields)
 
 
 class Chat(Struct):
@@ -165,9 +165,8 @@ class Message(Struct):
             "created_at": utc(self.create_time),
         } | ({"thread": self.thread_id} if self.thread_id else {})
         link = self.message_app_link or f"{links}?openChatId={self.chat_id}"
-        return item(
-            "message", self.message_id, f"{kind} message", link, fields, utc(self.update_time or self.create_time)
-        )
+        updated_at = utc(self.update_time or self.create_time)
+        return item("message", self.message_id, updated_at, link, f"{kind} message", fields)
 
 
 def _decoded(text: str) -> Any:

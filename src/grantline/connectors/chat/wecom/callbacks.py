@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from grantline.connectors.callbacks import Delivery, Event, forged
 from grantline.connectors.chat import cipher
-from grantline.connectors.vendor.signatures import body_id, require_equal, require_recent, text
+from grantline.connectors.vendor.signatures import body_id, event_type, require_equal, require_recent, text
 from grantline.contract.errors import CallError
 
 if TYPE_CHECKING:
@@ -21,8 +21,8 @@ _ENCRYPTED = re.compile(rb"<Encrypt>\s*+(?:<!\[CDATA\[)?([A-Za-z0-9+/=]++)")
 def wecom(delivery: Delivery) -> Event:
     assert delivery.token
     query, handshake = delivery.query, delivery.method == "GET"
-    found = _ENCRYPTED.search(delivery.body)
-    encrypted = query.get("echostr", "") if handshake else found[1].decode() if found else ""
+    in_body = found[1].decode() if (found := _ENCRYPTED.search(delivery.body)) else ""
+    encrypted = query.get("echostr", "") if handshake else in_body
     signed = sorted([delivery.token.reveal(), query.get("timestamp", ""), query.get("nonce", ""), encrypted])
     require_equal(query.get("msg_signature"), hashlib.sha1("".join(signed).encode(errors="replace")).hexdigest())
     require_recent(query.get("timestamp"), _WINDOW_SECONDS)
@@ -31,12 +31,13 @@ def wecom(delivery: Delivery) -> Event:
     if handshake:
         return Event(id=None, reply=message)
     payload = _parsed(message)
-    kind = ".".join(filter(None, (text(payload.get(key)) for key in ("MsgType", "Event"))))
+    kind = event_type(payload.get("MsgType"), payload.get("Event"))
     # An event has no id, and is encrypted anew for each try.
-    return Event(id=text(payload.get("MsgId")) or body_id(message), type=kind or None, payload=payload, reply=b"")
+    return Event(id=text(payload.get("MsgId")) or body_id(message), type=kind, payload=payload, reply=b"")
 
 
 def _decrypted(secret: str, encrypted: str) -> tuple[bytes, bytes]:
+    """The message and its receiver. They follow 16 random bytes, and 4 that give the message's length."""
     try:
         key = base64.b64decode(secret + "=")
         plain = cipher.decrypt(key, key[:16], base64.b64decode(encrypted), padded_to=32)

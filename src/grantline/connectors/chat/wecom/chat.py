@@ -12,7 +12,7 @@ from grantline.connectors.api import Found, Notice
 from grantline.connectors.chat import capabilities as contract
 from grantline.connectors.chat.messenger import ChatSettings, Messenger, Sent
 from grantline.connectors.chat.wecom.objects import Approval, Department, User
-from grantline.connectors.vendor import Request, Response, Token, ignoring, next_offset, together
+from grantline.connectors.vendor import Request, Response, Token, ignoring, page_of, together
 from grantline.contract.errors import CallError
 from grantline.contract.result import Item
 
@@ -78,10 +78,7 @@ class WeCom(Messenger[WeComSettings]):
     # Not `@all`, a list with `|`, or another company's `CORP/USER`.
     user_id = re.compile(r"\w[\w.@-]{0,63}", re.ASCII)
     users_per_request = 1000
-
-    @property
-    def prefix(self) -> str:
-        return "" if self.site.endswith("/cgi-bin") else "/cgi-bin"
+    prefix = "/cgi-bin"
 
     async def login(self, secret: str) -> Token:
         query = {"corpid": self.settings.corp_id, "corpsecret": secret}
@@ -130,13 +127,14 @@ class WeCom(Messenger[WeComSettings]):
     async def list_departments(self, asked: contract.ListDepartments) -> Found:
         parent = None if asked.parent is None else _department(asked.parent)
         found = await self.read("GET", "/department/list", query={"id": parent}, into=_Departments)
-        rows, position = self._page([each for each in found.department if each.id != parent])
+        below = [each for each in found.department if each.id != parent]
+        rows, position = page_of(below, self.call.position, self.call.limit)
         return Found([each.item() for each in rows], position)
 
     async def list_members(self, asked: contract.ListMembers) -> Found:
         query = {"department_id": _department(asked.department)}
         found = await self.read("GET", "/user/simplelist", query=query, into=_Members)
-        rows, position = self._page(found.userlist)
+        rows, position = page_of(found.userlist, self.call.position, self.call.limit)
         return Found([each.member() for each in rows], position)
 
     async def approval(self, id: str) -> tuple[Item, set[str]]:
@@ -161,12 +159,6 @@ class WeCom(Messenger[WeComSettings]):
         text = f"{notice.title.replace('<', '‹')}\n{notice.link or f'Action {notice.action_id} waits in Grantline.'}"
         if (await self.to_users([self.one_user(person)], text)).missed:
             raise self.declined()
-
-    def _page(self, rows: Sequence[Any]) -> tuple[Sequence[Any], int | None]:
-        """WeCom sends a whole list at once."""
-        start = self.call.position or 0
-        page = rows[start : start + self.call.limit]
-        return page, next_offset(start, len(page), total=len(rows))
 
 
 def _department(id: str) -> int:

@@ -5,8 +5,8 @@ from typing import Any
 from msgspec import Struct, field
 
 from grantline.connectors.chat import capabilities as contract
-from grantline.connectors.chat.messenger import approval_item, item
-from grantline.connectors.vendor import utc
+from grantline.connectors.chat.messenger import approval_item
+from grantline.connectors.vendor import item, utc
 from grantline.contract.result import Item
 
 _ACTIVE = 1
@@ -27,7 +27,7 @@ class User(Struct):
 
     def member(self, **more: Any) -> Item:
         fields = {"name": self.name, "departments": list(map(str, self.department)), **more}
-        return item("user", self.userid, self.name, f"user/get?userid={self.userid}", fields)
+        return item("user", self.userid, None, f"user/get?userid={self.userid}", self.name, fields)
 
     def item(self) -> Item:
         return self.member(
@@ -47,7 +47,7 @@ class Department(Struct):
     def item(self) -> Item:
         parent, leader = str(self.parentid) if self.parentid else None, next(iter(self.department_leader), None)
         fields = {"name": self.name, "parent": parent, "leader": leader}
-        return item("department", str(self.id), self.name, f"department/list?id={self.id}", fields)
+        return item("department", self.id, None, f"department/list?id={self.id}", self.name, fields)
 
 
 class Person(Struct):

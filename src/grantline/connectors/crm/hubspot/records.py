@@ -13,9 +13,9 @@ from grantline.connectors.crm.capabilities import (
     SearchOpportunities,
     State,
 )
-from grantline.connectors.crm.family import Crm, Opportunity, Subject
+from grantline.connectors.crm.family import Crm, Opportunity, Topic
 from grantline.connectors.crm.hubspot.client import Client, HubSpotSettings, Pipeline, Record, Results, number
-from grantline.connectors.vendor import path, utc
+from grantline.connectors.vendor import item, path, utc
 from grantline.connectors.vendor.amounts import written
 from grantline.contract.errors import CallError
 from grantline.contract.result import Item
@@ -60,15 +60,16 @@ class HubSpot(Client, Crm[HubSpotSettings]):
         page = await self._newest("companies", _COMPANY, [], asked.query)
         portal, owners, items = await self.portal(), await self.owners(), []
         for company in page.results:
-            has = company.properties.get
+            value = company.properties.get
             fields = AccountFields(
-                name=has("name"),
-                industry=has("industry"),
-                website=has("domain"),
-                region=has("country"),
+                name=value("name"),
+                industry=value("industry"),
+                website=value("domain"),
+                region=value("country"),
                 owner=_owner(company, owners),
             )
-            items.append(_item("account", company, portal.link(_TYPE_IDS["account"], company.id), has("name"), fields))
+            link = portal.link(_TYPE_IDS["account"], company.id)
+            items.append(_item("account", company, link, value("name"), fields))
         return _found(items, page)
 
     async def search_opportunities(self, asked: SearchOpportunities) -> Found:
@@ -94,15 +95,15 @@ class HubSpot(Client, Crm[HubSpotSettings]):
         stages = sorted((stage for each in own for stage in each.stages), key=lambda stage: stage.display_order)
         return Opportunity((await self._deals([deal], own))[0], [(stage.label, stage.id) for stage in stages])
 
-    async def find(self, subject: Subject) -> Subject:
-        if subject.kind == "opportunity":
-            return subject._replace(id=(await self._deal(subject.id)).id)
-        return subject._replace(id=(await self.record("companies", subject.id, ["name"])).id)
+    async def find(self, topic: Topic) -> Topic:
+        if topic.kind == "opportunity":
+            return topic._replace(id=(await self._deal(topic.id)).id)
+        return topic._replace(id=(await self.record("companies", topic.id, ["name"])).id)
 
-    async def communications(self, subject: Subject, position: Any, size: int) -> Found:
+    async def communications(self, topic: Topic, position: Any, size: int) -> Found:
         """Each kind is a list of its own. The position says how far each unfinished one has been read."""
         offsets: dict[str, int] = dict(position or dict.fromkeys(_ACTIVITIES, 0))
-        filters = [_equal(_ASSOCIATIONS[subject.kind], subject.id)]
+        filters = [_equal(_ASSOCIATIONS[topic.kind], topic.id)]
         pages = {}
         for kind, offset in offsets.items():
             properties = [*filter(None, _ACTIVITIES[kind]), _TIME, _OWNER]
@@ -115,7 +116,7 @@ class HubSpot(Client, Crm[HubSpotSettings]):
             offsets[kind] += taken
             if taken == len(page.results) and not page.after:
                 del offsets[kind]
-        owners, home = await self.owners(), (await self.portal()).link(_TYPE_IDS[subject.kind], subject.id)
+        owners, home = await self.owners(), (await self.portal()).link(_TYPE_IDS[topic.kind], topic.id)
         return Found([_activity(kind, record, home, owners) for kind, record in merged], offsets or None)
 
     async def move(self, opportunity: Opportunity, stage: str) -> None:
@@ -139,24 +140,20 @@ class HubSpot(Client, Crm[HubSpotSettings]):
         stages = {stage.id: stage.label for each in pipelines for stage in each.stages}
         items = []
         for deal in deals:
-            has, company = deal.properties.get, companies.get(deal.id)
+            value, company = deal.properties.get, companies.get(deal.id)
             fields = OpportunityFields(
-                title=has("dealname"),
+                title=value("dealname"),
                 account=company.properties.get("name") if company else None,
                 account_id=company.id if company else None,
-                stage=stages.get(has("dealstage") or "", has("dealstage")),
-                state="won"
-                if has("hs_is_closed_won") == "true"
-                else "lost"
-                if has("hs_is_closed") == "true"
-                else "open",
-                amount=self._amount(has("amount")),
-                currency=has("deal_currency_code") or portal.company_currency,
-                close_date=(utc(has("closedate")) or "")[:10] or None,
+                stage=stages.get(value("dealstage") or "", value("dealstage")),
+                state=_state(deal),
+                amount=self._amount(value("amount")),
+                currency=value("deal_currency_code") or portal.company_currency,
+                close_date=(utc(value("closedate")) or "")[:10] or None,
                 owner=_owner(deal, owners),
             )
             link = portal.link(_TYPE_IDS["opportunity"], deal.id)
-            items.append(_item("opportunity", deal, link, has("dealname"), fields))
+            items.append(_item("opportunity", deal, link, value("dealname"), fields))
         return items
 
     def _amount(self, text: str | None) -> str | None:
@@ -174,6 +171,12 @@ def _among(name: str, values: list[str]) -> dict[str, Any]:
     return {"propertyName": name, "operator": "IN", "values": values}
 
 
+def _state(deal: Record) -> State:
+    if deal.properties.get("hs_is_closed_won") == "true":
+        return "won"
+    return "lost" if deal.properties.get("hs_is_closed") == "true" else "open"
+
+
 def _owner(record: Record, owners: dict[str, str]) -> str | None:
     """The id stands for one who has left."""
     id = record.properties.get(_OWNER)
@@ -189,24 +192,17 @@ def _found(items: list[Item], page: Results[Record]) -> Found:
 
 
 def _activity(kind: str, record: Record, home: str, owners: dict[str, str]) -> Item:
-    has, names = record.properties.get, _ACTIVITIES[kind]
+    value, names = record.properties.get, _ACTIVITIES[kind]
     fields = CommunicationFields(
         kind=kind,
-        time=utc(has(_TIME)),
-        sender=has(names.sender) or _owner(record, owners),
-        recipients=has(names.recipients),
-        subject=has(names.subject),
-        text=has(names.text) or "",
+        time=utc(value(_TIME)),
+        sender=value(names.sender) or _owner(record, owners),
+        recipients=value(names.recipients),
+        subject=value(names.subject),
+        text=value(names.text) or "",
     )
     return _item("communication", record, f"{home}?engagement={record.id}", fields["subject"] or kind, fields)
 
 
 def _item(object_type: str, record: Record, url: str, summary: str | None, fields: Any) -> Item:
-    return Item(
-        object_type=object_type,
-        object_id=record.id,
-        updated_at=utc(record.updated_at),
-        evidence_url_or_path=url,
-        summary=summary or record.id,
-        fields=fields,
-    )
+    return item(object_type, record.id, utc(record.updated_at), url, summary or record.id, fields)

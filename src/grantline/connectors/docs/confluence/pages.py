@@ -15,8 +15,18 @@ from grantline.connectors.docs.confluence import objects, storage
 from grantline.connectors.docs.confluence.objects import Content
 from grantline.connectors.docs.confluence.storage import Place
 from grantline.connectors.docs.remote.layout import Change, Layout
-from grantline.connectors.docs.remote.system import Document, DocumentSystem, Heading, apart, number
-from grantline.connectors.vendor import Request, Response, Token, VendorSettings, atlassian, path, receipt, utc
+from grantline.connectors.docs.remote.system import Document, DocumentSystem, Metadata, number, on_thread_if_long
+from grantline.connectors.vendor import (
+    Request,
+    Response,
+    Token,
+    VendorSettings,
+    atlassian,
+    ignoring,
+    path,
+    receipt,
+    utc,
+)
 from grantline.connectors.vendor.binding import comment_changed, require_as_approved
 from grantline.connectors.vendor.scope import not_found
 from grantline.contract import schemas
@@ -28,7 +38,6 @@ _ID = re.compile(
 )
 _OPERATORS = re.compile(r'[+&|!(){}\[\]^"~*?:\\/]|(?<!\w)-')  # of CQL's strings, and of the search engine behind it
 _HIGHLIGHT = re.compile("@@@(?:end)?hl@@@")
-_MAX_PROBED = 10
 
 
 class ConfluenceSettings(VendorSettings, frozen=True, kw_only=True):
@@ -61,7 +70,7 @@ class Confluence(DocumentSystem[ConfluenceSettings, _Body]):
 
     @property
     def prefix(self) -> str:
-        return "/wiki" if self.settings.is_cloud and not self.site.endswith("/wiki") else ""
+        return "/wiki" if self.settings.is_cloud else ""
 
     def sign(self, request: Request, token: Token) -> Request:
         return atlassian.signed(self, request, token, cloud=self.settings.is_cloud)
@@ -74,7 +83,7 @@ class Confluence(DocumentSystem[ConfluenceSettings, _Body]):
             raise self.expired()
         return [
             Finding("warning", f"Space {space} shows no pages. Check its key and the credential.")
-            for space in (self.scope.names or [])[:_MAX_PROBED]
+            for space in self.scope.to_probe
             if not (await self._search([], [space])).results
         ]
 
@@ -84,7 +93,7 @@ class Confluence(DocumentSystem[ConfluenceSettings, _Body]):
             return Found([])
         found = await self._search([f'text ~ "{words}"'], self.scope.names)
         hits = [
-            self.hit(self._heading(page, found.links), unescape(_HIGHLIGHT.sub("", result.excerpt)))
+            self.hit(self._metadata(page, found.links), unescape(_HIGHLIGHT.sub("", result.excerpt)))
             for result in found.results
             if (page := result.content) and self.scope.allows(page.space_key)
         ]
@@ -102,17 +111,7 @@ class Confluence(DocumentSystem[ConfluenceSettings, _Body]):
 
     async def list_versions(self, asked: contract.ListVersions) -> Found:
         page = await self._page(asked.id.strip())
-        query = {"limit": self.call.limit, **(self.call.position or {})}
-        versions = partial(self.read, "GET", query=query, into=objects.Versions)
-        if self.settings.is_cloud:
-            found = await versions(path("/api/v2/pages/{}/versions", page.id), query=query | {"sort": "-modified-date"})
-        else:
-            try:
-                found = await versions(path("/rest/api/content/{}/version", page.id))
-            except CallError as error:
-                if error.code not in ("not_found", "source_rejected"):
-                    raise
-                found = await versions(path("/rest/experimental/content/{}/version", page.id))  # older releases
+        found = await self._versions(page.id)
         link = f"{self._base(page.links)}/pages/viewpage.action?pageId={page.id}&pageVersion="
         items = [
             Item(
@@ -183,6 +182,15 @@ class Confluence(DocumentSystem[ConfluenceSettings, _Body]):
         }
         return await self.read("GET", "/rest/api/search", query=query, into=objects.Results)
 
+    async def _versions(self, id: str) -> objects.Versions:
+        query = {"limit": self.call.limit, **(self.call.position or {})}
+        read = partial(self.read, "GET", query=query, into=objects.Versions)
+        if self.settings.is_cloud:
+            return await read(path("/api/v2/pages/{}/versions", id), query=query | {"sort": "-modified-date"})
+        with ignoring("not_found", "source_rejected"):
+            return await read(path("/rest/api/content/{}/version", id))
+        return await read(path("/rest/experimental/content/{}/version", id))  # older releases
+
     async def _content(self, id: str, **query: Any) -> Content:
         query |= (
             {"body-format": "storage"} if self.settings.is_cloud else {"expand": "body.storage,version,space,history"}
@@ -202,12 +210,9 @@ class Confluence(DocumentSystem[ConfluenceSettings, _Body]):
 
     async def _draft(self, asked: contract.PublishDocument) -> Document[_Body]:
         page = await self._page(asked.id.strip(), **{"get-draft": True})
-        try:
+        published = False
+        with ignoring("not_found"):
             published = (await self._content(page.id)).status != "draft"
-        except CallError as error:
-            if error.code != "not_found":
-                raise
-            published = False
         if published or page.status != "draft":
             raise CallError("conflict", "It has been published already.")
         self.require_base(draft := await self._document(page), asked.base_version)
@@ -217,9 +222,9 @@ class Confluence(DocumentSystem[ConfluenceSettings, _Body]):
         if page.body.storage is None:
             raise self.malformed()
         markup = page.body.storage.value
-        layout = await apart(len(markup), storage.laid_out, markup)
-        heading = self._heading(page, page.links)
-        return Document(**vars(heading), text=layout.text, body=_Body(page.status, markup, layout))
+        layout = await on_thread_if_long(len(markup), storage.laid_out, markup)
+        metadata = self._metadata(page, page.links)
+        return Document(**vars(metadata), text=layout.text, body=_Body(page.status, markup, layout))
 
     async def _put(self, document: Document[_Body], markup: str, version: int, message: str | None) -> None:
         """Confluence refuses any version but the next, so an edit made in between is never overwritten."""
@@ -232,8 +237,8 @@ class Confluence(DocumentSystem[ConfluenceSettings, _Body]):
     def _base(self, links: objects.Links) -> str:
         return links.base or self.site + self.prefix
 
-    def _heading(self, page: Content, links: objects.Links) -> Heading:
-        return Heading(
+    def _metadata(self, page: Content, links: objects.Links) -> Metadata:
+        return Metadata(
             id=page.id,
             title=page.title,
             url=self._base(links) + (page.links.webui or f"/pages/viewpage.action?pageId={page.id}"),

@@ -11,13 +11,13 @@ from msgspec import Struct
 
 from grantline.connectors.api import Finding, Found, Preview
 from grantline.connectors.chat.feishu import client
-from grantline.connectors.chat.feishu.client import FeishuApi, Listing, once
+from grantline.connectors.chat.feishu.client import FeishuApi, Listing, key_of
 from grantline.connectors.docs import capabilities as contract
 from grantline.connectors.docs.feishu_docs import blocks
 from grantline.connectors.docs.feishu_docs.blocks import Block, Place
 from grantline.connectors.docs.remote.layout import Change, Layout
-from grantline.connectors.docs.remote.system import Document, DocumentSystem, Heading, apart, number
-from grantline.connectors.vendor import VendorSettings, ignoring, path, receipt, together, utc
+from grantline.connectors.docs.remote.system import Document, DocumentSystem, Metadata, number, on_thread_if_long
+from grantline.connectors.vendor import VendorSettings, exists, path, receipt, together, utc
 from grantline.connectors.vendor.binding import comment_changed, require_as_approved
 from grantline.connectors.vendor.scope import not_found
 from grantline.contract import schemas
@@ -28,7 +28,7 @@ _HIGHLIGHT = re.compile("</?hb?>")
 _DOCX = {"file_type": "docx"}
 _MAX_HITS, _MAX_QUERY, _MAX_FILTERED_SPACES = 20, 50, 50
 _BLOCKS_AT_ONCE, _MAX_BLOCKS, _MAX_UPDATED_BLOCKS = 500, 40_000, 200
-_MAX_PROBED = 10
+_USUAL_BLOCK_LENGTH = 20
 
 
 class FeishuDocsSettings(VendorSettings, frozen=True, kw_only=True):
@@ -125,11 +125,11 @@ class FeishuDocs(FeishuApi[FeishuDocsSettings], DocumentSystem[FeishuDocsSetting
         return self.settings.app_id
 
     async def probe(self) -> Iterable[Finding]:
-        await (self.token() if self.app_id else self.get("/authen/v1/user_info", dict))
+        await super().probe()
         return [
             Finding("error", f"Wiki space {space} is missing, or this credential is not among its members.")
-            for space in (self.scope.names or [])[:_MAX_PROBED]
-            if not await _exists(self.get(path("/wiki/v2/spaces/{}", space), dict))
+            for space in self.scope.to_probe
+            if not await exists(self.get(path("/wiki/v2/spaces/{}", space), dict))
         ]
 
     async def find(self, query: str) -> Found:
@@ -144,9 +144,9 @@ class FeishuDocs(FeishuApi[FeishuDocsSettings], DocumentSystem[FeishuDocsSetting
         found = await self.get("/search/v2/doc_wiki/search", _Results, "POST", json=body)
         results = [(id, each) for each in found.res_units or () if (id := _named(each.result_meta.url))]
         if not self.scope.everything:  # a result does not name its space, and may be a shortcut out of it
-            allowed = await together(*(_exists(self._token(id)) for id, _ in results))
+            allowed = await together(*(exists(self._token(id)) for id, _ in results))
             results = [result for result, within in zip(results, allowed, strict=True) if within]
-        hits = [self.hit(_heading(id, each), _plain(each.summary_highlighted)) for id, each in results]
+        hits = [self.hit(_metadata(id, each), _plain(each.summary_highlighted)) for id, each in results]
         cut = f"Feishu searched for only the first {_MAX_QUERY} characters of the query."
         return Found(hits, found.next, notes=[cut] if len(query) > _MAX_QUERY else [])
 
@@ -160,7 +160,7 @@ class FeishuDocs(FeishuApi[FeishuDocsSettings], DocumentSystem[FeishuDocsSetting
         meta, listed = both
         try:
             by_id = {block["block_id"]: block for block in listed}
-            layout = await apart(20 * len(listed), blocks.laid_out, by_id)
+            layout = await on_thread_if_long(_USUAL_BLOCK_LENGTH * len(listed), blocks.laid_out, by_id)
         except (LookupError, TypeError, AttributeError, ValueError):
             raise self.malformed() from None
         return Document(
@@ -180,7 +180,7 @@ class FeishuDocs(FeishuApi[FeishuDocsSettings], DocumentSystem[FeishuDocsSetting
         if len(requests) > _MAX_UPDATED_BLOCKS:
             raise CallError("too_large", f"Feishu changes at most {_MAX_UPDATED_BLOCKS} paragraphs at once.")
         address = path("/docx/v1/documents/{}/blocks/batch_update", body.token)
-        query = {"document_revision_id": document.version, "client_token": once(self.call.action_id)}
+        query = {"document_revision_id": document.version, "client_token": key_of(self.call.action_id)}
         return partial(self.change, "PATCH", address, dict, query=query, json={"requests": requests})
 
     async def comment(self, document: Document[_Body], text: str) -> Found:
@@ -260,17 +260,10 @@ def _plain(highlighted: str) -> str:
     return unescape(_HIGHLIGHT.sub("", highlighted))
 
 
-def _heading(id: str, result: _Result) -> Heading:
+def _metadata(id: str, result: _Result) -> Metadata:
     meta, title = result.result_meta, _plain(result.title_highlighted)
-    return Heading(id=id, title=title, url=meta.url, updated_at=utc(meta.update_time), owner=meta.owner_name)
+    return Metadata(id=id, title=title, url=meta.url, updated_at=utc(meta.update_time), owner=meta.owner_name)
 
 
 def _sharing(document: Document[_Body]) -> str:
     return path("/drive/v2/permissions/{}/public", document.body.token)
-
-
-async def _exists(reading: Awaitable[object]) -> bool:
-    with ignoring("not_found"):
-        await reading
-        return True
-    return False

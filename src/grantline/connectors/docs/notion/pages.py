@@ -11,8 +11,8 @@ from msgspec import Struct, field
 from grantline.config.settings import BadSetting
 from grantline.connectors.api import Finding, Found
 from grantline.connectors.docs.remote.layout import Change, not_only_words
-from grantline.connectors.docs.remote.system import Document, DocumentSystem, Heading, apart
-from grantline.connectors.vendor import Response, VendorSettings, path, receipt, utc
+from grantline.connectors.docs.remote.system import Document, DocumentSystem, Metadata, on_thread_if_long
+from grantline.connectors.vendor import Response, VendorSettings, ignoring, path, receipt, utc
 from grantline.connectors.vendor.binding import comment_changed
 from grantline.connectors.vendor.scope import not_found
 from grantline.contract import schemas
@@ -30,7 +30,6 @@ _OBJECTS = re.compile(
 )
 _MAX_CLIMBED_IDS = 100
 _MAX_RICH_TEXT = 1000  # Notion allows 2,000, and may count a character as two
-_MAX_PROBED = 10
 
 
 class NotionSettings(VendorSettings, frozen=True, kw_only=True):
@@ -73,9 +72,9 @@ class _Page(_Child):
     properties: dict[str, _Property] = {}
 
     @property
-    def heading(self) -> Heading:
+    def metadata(self) -> Metadata:
         title = "".join(words.plain_text for each in self.properties.values() for words in each.title or ())
-        return Heading(
+        return Metadata(
             id=self.id, title=title, url=self.url, updated_at=utc(self.last_edited_time), owner=self.created_by.id
         )
 
@@ -100,10 +99,7 @@ class _Comment(Struct):
 class Notion(DocumentSystem[NotionSettings, None]):
     name = "Notion"
     headers = {"Notion-Version": "2026-03-11"}
-
-    @property
-    def prefix(self) -> str:
-        return "" if self.site.endswith("/v1") else "/v1"
+    prefix = "/v1"
 
     def failure(self, response: Response) -> CallError | None:
         if response.status == 529:
@@ -116,7 +112,7 @@ class Notion(DocumentSystem[NotionSettings, None]):
         await self.read("GET", "/users/me", into=_Person)
         return [
             Finding("error", f"{id} is missing, or has not been shared with this connection.")
-            for id in (self.scope.names or [])[:_MAX_PROBED]
+            for id in self.scope.to_probe
             if not (await self._container("page_id", id) or await self._container("database_id", id))
         ]
 
@@ -130,7 +126,7 @@ class Notion(DocumentSystem[NotionSettings, None]):
         notes = ["Notion matches titles only."]
         if found.request_status.get("type") == "incomplete":
             notes.append("Notion left some matches out. Narrow the query.")
-        return Found([self.hit(page.heading, "") for page in pages], found.next_cursor, notes=notes)
+        return Found([self.hit(page.metadata, "") for page in pages], found.next_cursor, notes=notes)
 
     async def fetch(self, id: str, version: str | None = None) -> Document[None]:
         if not (match := _ID.fullmatch(id)):
@@ -141,11 +137,11 @@ class Notion(DocumentSystem[NotionSettings, None]):
         content = await self.read("GET", path("/pages/{}/markdown", page.id), into=_Markdown)
         text = _SIGNATURE.sub("", content.markdown)
         # Notion's own times go by the minute. What is masked stays out, since a digest would let it be guessed.
-        now = schemas.digest(await apart(len(text), self.call.redactor.text, text))[-16:]
+        now = schemas.digest(await on_thread_if_long(len(text), self.call.redactor.text, text))[-16:]
         if version not in (None, now):
             raise CallError("not_found", "Notion serves only the present version. Leave out `version`.")
         whole = not (content.truncated or content.unknown_block_ids)
-        return Document(**vars(page.heading) | {"version": now}, text=text, body=None, whole=whole)
+        return Document(**vars(page.metadata) | {"version": now}, text=text, body=None, whole=whole)
 
     def plan(self, document: Document[None], change: Change, comment: str | None) -> Callable[[], Awaitable[object]]:
         """A new tag could move a page here from beyond the limits, and a new image is fetched from anywhere."""
@@ -153,7 +149,8 @@ class Notion(DocumentSystem[NotionSettings, None]):
         if _OBJECTS.findall(old) != _OBJECTS.findall(change.of(old)):
             raise not_only_words()
         start, end = change.start, change.end
-        while old.find(old[start:end]) != start or old.rfind(old[start:end]) != start:  # it recurs within a mask
+        # Notion needs a passage that occurs once. Ours may recur within a mask, so it is widened until it does not.
+        while old.find(old[start:end]) != start or old.rfind(old[start:end]) != start:
             start, end = max(0, start - (end - start)), end + (end - start)
         if "![" in old[start:end] or ' src="' in old[start:end]:  # its link has lost its signature, and would not match
             raise CallError("invalid_arguments", "`replace` cannot span an image or a file. Change one side at a time.")
@@ -168,9 +165,10 @@ class Notion(DocumentSystem[NotionSettings, None]):
         return receipt("document", document.id, document.url, undo=[made.id, schemas.digest(text)])
 
     async def uncomment(self, made: Any) -> None:
-        address = path("/comments/{}", made[0])
+        id, digest = made
+        address = path("/comments/{}", id)
         comment = await self.read("GET", address, into=_Comment)
-        if schemas.digest("".join(words.plain_text for words in comment.rich_text)) != made[1]:
+        if schemas.digest("".join(words.plain_text for words in comment.rich_text)) != digest:
             raise comment_changed(self.name)
         await self.write("DELETE", address, into=object)
 
@@ -193,10 +191,7 @@ class Notion(DocumentSystem[NotionSettings, None]):
 
     async def _container(self, kind: str, id: str) -> _Child | None:
         if (kind, id) not in self._containers:
-            try:
+            self._containers[kind, id] = None
+            with ignoring("not_found", "source_rejected"):
                 self._containers[kind, id] = await self.read("GET", path(_PARENTS[kind], id), into=_Child)
-            except CallError as error:
-                if error.code not in ("not_found", "source_rejected"):
-                    raise
-                self._containers[kind, id] = None
         return self._containers[kind, id]

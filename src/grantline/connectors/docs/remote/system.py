@@ -25,7 +25,7 @@ _QUICK_LENGTH = 20_000
 
 
 @dataclass(kw_only=True)
-class Heading:
+class Metadata:
     id: str
     title: str
     url: str | None
@@ -35,7 +35,7 @@ class Heading:
 
 
 @dataclass(kw_only=True)
-class Document(Heading, Generic[B]):
+class Document(Metadata, Generic[B]):
     text: str
     body: B
     """What its vendor needs to change it."""
@@ -67,7 +67,7 @@ class DocumentSystem(Api[S], ABC, Generic[S, B]):
 
     async def get_document(self, asked: contract.GetDocument) -> Found:
         document = await self.fetch(asked.id.strip(), asked.version)
-        text = await apart(len(document.text), self.call.redactor.text, document.text)
+        text = await on_thread_if_long(len(document.text), self.call.redactor.text, document.text)
         found = page_of_text(self._item(document, text=text), self.call)
         if not document.whole:
             found.notes = [*found.notes, f"{self.name} left out parts of this document. Its URL has the whole."]
@@ -95,22 +95,22 @@ class DocumentSystem(Api[S], ABC, Generic[S, B]):
         await write()
         return receipt("document", document.id, document.url)
 
-    def hit(self, heading: Heading, passage: str) -> Item:
-        return self._item(heading, passage=passage)
+    def hit(self, metadata: Metadata, passage: str) -> Item:
+        return self._item(metadata, passage=passage)
 
     def require_base(self, document: Document[B], base_version: str | None) -> None:
         if base_version not in (None, document.version):
             raise CallError("conflict", "The document is no longer at `base_version`. Read it again.")
 
-    def _item(self, heading: Heading, **content: str) -> Item:
-        optional = {"version": heading.version, "scopes": list(self.settings.scopes or ())}
+    def _item(self, metadata: Metadata, **content: str) -> Item:
+        optional = {"version": metadata.version, "scopes": list(self.settings.scopes or ())}
         return Item(
             object_type="document",
-            object_id=heading.id,
-            updated_at=heading.updated_at,
-            evidence_url_or_path=heading.url,
-            summary=f"{heading.title} (owner: {heading.owner})" if heading.owner else heading.title,
-            fields={"title": heading.title, **content, **{key: value for key, value in optional.items() if value}},
+            object_id=metadata.id,
+            updated_at=metadata.updated_at,
+            evidence_url_or_path=metadata.url,
+            summary=f"{metadata.title} (owner: {metadata.owner})" if metadata.owner else metadata.title,
+            fields={"title": metadata.title, **content, **{key: value for key, value in optional.items() if value}},
         )
 
     async def _review(self, asked: contract.CreateReviewRequest) -> tuple[Document[B], str]:
@@ -133,15 +133,15 @@ class DocumentSystem(Api[S], ABC, Generic[S, B]):
         document = await self.fetch(asked.id.strip())
         self.require_base(document, asked.base_version)
         change = Change(*await self._place(document, asked.replace), _unix(asked.text))
-        return document, await apart(len(document.text), self.plan, document, change, asked.comment)
+        return document, await on_thread_if_long(len(document.text), self.plan, document, change, asked.comment)
 
     async def _place(self, document: Document[B], passage: str) -> tuple[int, int]:
         from grantline.connectors.docs.folder.editing import locate
 
-        return await apart(len(document.text), locate, document.text, _unix(passage), self.call.redactor)
+        return await on_thread_if_long(len(document.text), locate, document.text, _unix(passage), self.call.redactor)
 
 
-async def apart(length: int, work: Callable[..., T], *arguments: Any) -> T:
+async def on_thread_if_long(length: int, work: Callable[..., T], *arguments: Any) -> T:
     """Keeps the work on a long document off the event loop."""
     return work(*arguments) if length < _QUICK_LENGTH else await asyncio.to_thread(work, *arguments)
 

@@ -10,7 +10,7 @@ from grantline.connectors.api import Found, Preview
 from grantline.connectors.finance.capabilities import BudgetFields, GetBudget, UpdateBudget
 from grantline.connectors.finance.erpnext.objects import Budget, BudgetAccount, FiscalYear, require_currency
 from grantline.connectors.finance.frappe import CANCELLED, SUBMITTED, Data, Frappe, Message
-from grantline.connectors.vendor import choose, path, receipt
+from grantline.connectors.vendor import choose, page_of, path, receipt
 from grantline.connectors.vendor.amounts import parsed, written
 from grantline.connectors.vendor.binding import require_as_approved
 from grantline.contract.errors import CallError
@@ -29,6 +29,7 @@ class _Permissions(Struct):
 
 
 async def get_budget(api: Frappe, asked: GetBudget) -> Found:
+    """The position is where a batch of budgets starts, and how many of its lines have been sent."""
     if asked.company:
         api.scope.require(asked.company)
     start, sent = api.call.position or (0, 0)
@@ -44,11 +45,15 @@ async def get_budget(api: Frappe, asked: GetBudget) -> Found:
     )
     if asked.fiscal_year:
         budgets = await _in_year(api, budgets, asked.fiscal_year)
-    wanted = asked.account and asked.account.lower()
-    lines = [each for each in await _lines(api, budgets) if wanted in (None, (each[1].account or "").lower())]
-    currencies, end = await api.currencies() if lines else {}, sent + api.call.limit
-    items = [_item(api, budget, line, currencies.get(budget.company)) for budget, line in lines[sent:end]]
-    return Found(items, [start, end] if end < len(lines) else after and [after, 0])
+    lines = await _lines(api, budgets)
+    if asked.account:
+        lines = [(budget, line) for budget, line in lines if (line.account or "").lower() == asked.account.lower()]
+    shown, next_line = page_of(lines, sent, api.call.limit)
+    currencies = await api.currencies() if shown else {}
+    items = [_item(api, budget, line, currencies.get(budget.company)) for budget, line in shown]
+    if next_line:
+        return Found(items, [start, next_line])
+    return Found(items, [after, 0] if after else None)
 
 
 async def preview_update(api: Frappe, asked: UpdateBudget) -> Preview:

@@ -12,9 +12,19 @@ from grantline.connectors.project.choerodon import objects as c7n
 from grantline.connectors.project.choerodon.objects import Id, Issue, Page
 from grantline.connectors.project.tasks import Comment, Milestone, Task
 from grantline.connectors.project.tracker import Tracker, ZonedSettings
-from grantline.connectors.vendor import Request, Response, Token, choose, next_offset, path, present, receipt, utc
+from grantline.connectors.vendor import (
+    Request,
+    Response,
+    Token,
+    choose,
+    page_of,
+    path,
+    present,
+    receipt,
+    utc,
+)
 from grantline.connectors.vendor.binding import comment_changed
-from grantline.connectors.vendor.scanning import holds, scan
+from grantline.connectors.vendor.scanning import has_words, scan
 from grantline.connectors.vendor.scope import not_found
 from grantline.contract import schemas
 from grantline.contract.errors import CallError
@@ -87,7 +97,7 @@ class Choerodon(Tracker[ChoerodonSettings]):
             return listed.content or [], listed.total_elements
 
         def keep(row: Issue) -> bool:
-            return asked.state in (None, _state(row)) and holds(f"{row.issue_num} {row.summary}", words)
+            return asked.state in (None, _state(row)) and has_words(f"{row.issue_num} {row.summary}", words)
 
         rows, position = await scan(self.call, projects or [], read, keep, sparse=bool(asked.state))
         return [self._task(row) for row in rows], position
@@ -111,7 +121,7 @@ class Choerodon(Tracker[ChoerodonSettings]):
         return task
 
     async def milestones(self, project: str) -> Found:
-        versions, start = await self._versions(project), int(self.call.position or 0)
+        versions, position = page_of(await self._versions(project), self.call.position, self.call.limit)
         items = [
             Milestone(
                 id=str(each.version_id),
@@ -122,9 +132,9 @@ class Choerodon(Tracker[ChoerodonSettings]):
                 done=each.status_code in ("released", "archived"),
                 due=each.release_date and each.release_date[:10],
             ).item()
-            for each in versions[start : start + self.call.limit]
+            for each in versions
         ]
-        return Found(items, next_offset(start, len(items), total=len(versions)))
+        return Found(items, position)
 
     async def comment(self, task: Task, text: str) -> Found:
         body = {"issueId": _row(task).issue_id, "commentText": _markup(text)}
@@ -198,9 +208,10 @@ class Choerodon(Tracker[ChoerodonSettings]):
         return await self.read("POST", _agile(project, "/issues/include_sub"), query=query, json=body, into=Page[Issue])
 
     async def _locate(self, id: str) -> tuple[str, Id]:
-        """The lowest number that starts with these digits is the number itself.
+        """An issue's project and inner id. The vendor only searches for part of a number, so the lowest hit is taken.
 
-        Given the whole id, the vendor would drop the project's code, and then find the digits within that code too.
+        The id goes without its first letter. Given the whole, the vendor would drop the project's code, and then
+        find the digits within that code too.
         """
         if not _NUMBER.fullmatch(id):
             raise CallError("invalid_arguments", "Give the issue's number with its project's code, such as SHOP-12.")

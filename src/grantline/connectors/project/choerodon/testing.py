@@ -18,8 +18,8 @@ from grantline.connectors.project.choerodon.objects import Id, Page
 from grantline.connectors.tests import capabilities as contract
 from grantline.connectors.tests.capabilities import Status
 from grantline.connectors.tests.masking import masked, masks_in, shortened
-from grantline.connectors.vendor import next_offset, offer, path, together
-from grantline.connectors.vendor.scanning import holds, scan
+from grantline.connectors.vendor import item, offer, page_of, path, together
+from grantline.connectors.vendor.scanning import has_words, scan
 from grantline.connectors.vendor.scope import not_found
 from grantline.connectors.vendor.texts import continued
 from grantline.contract.errors import CallError
@@ -53,7 +53,7 @@ async def search_cases(api: Choerodon, asked: contract.SearchCases) -> Found:
         return listed.content or [], listed.total_elements
 
     def keep(row: c7n.Case) -> bool:
-        return not words or holds(_clean(api, f"{row.case_num} {row.summary}"), words)
+        return not words or has_words(_clean(api, f"{row.case_num} {row.summary}"), words)
 
     rows, position = await scan(api.call, folders, read, keep, sparse=len(words) > 1)
     return _found([_case(api, row) for row in rows], position)
@@ -62,25 +62,26 @@ async def search_cases(api: Choerodon, asked: contract.SearchCases) -> Found:
 async def get_case(api: Choerodon, asked: contract.ById) -> Found:
     project, row = await _read_case(api, asked.id)
     steps = await api.read("GET", _test(project, "/case/step/query/{}", row.case_id), into=list[c7n.Step])
-    item, whole = _case(api, row), _clean(api, row.description or "")
     lists = {"steps": [_step(api, each) for each in steps], "attachments": _attachments(api, row.attachment)}
-    item = _with(
-        item, _present(description=shortened(whole, _DESCRIPTION_LENGTH), labels=_present(number=row.case_num))
-    )
-    kept = _fitting(api, item, lists)
-    cut = [name for name in lists if kept[name] != lists[name]] + ["description"] * (len(whole) > _DESCRIPTION_LENGTH)
-    item = _with(item, _present(**kept))
-    return _found([item], None, *(f"Not all of its `{name}` fits here. Its URL has the whole." for name in cut))
+    description = _clean(api, row.description or "")
+    details = _filled(description=shortened(description, _DESCRIPTION_LENGTH), labels=_filled(number=row.case_num))
+    case = _with(_case(api, row), details)
+    kept = _fitting(api, case, lists)
+    cut = [name for name in lists if kept[name] != lists[name]]
+    if len(description) > _DESCRIPTION_LENGTH:
+        cut.append("description")
+    notes = [f"Not all of its `{name}` fits here. Its URL has the whole." for name in cut]
+    return _found([_with(case, _filled(**kept))], None, *notes)
 
 
 async def list_plans(api: Choerodon, asked: contract.ListPlans) -> Found:
-    words, start = asked.query.split(), int(api.call.position or 0)
+    words = asked.query.split()
     plans = [
-        (project, plan) for project, plan in await _plans(api, api.reached) if holds(_clean(api, plan.name), words)
+        (project, plan) for project, plan in await _plans(api, api.reached) if has_words(_clean(api, plan.name), words)
     ]
-    shown = plans[start : start + min(api.call.limit, _PLANS_PER_PAGE)]
+    shown, position = page_of(plans, api.call.position, min(api.call.limit, _PLANS_PER_PAGE))
     items = await together(*(_plan(api, *each) for each in shown))  # the vendor counts one plan at a time
-    return _found(items, next_offset(start, len(items), total=len(plans)))
+    return _found(items, position)
 
 
 async def list_executions(api: Choerodon, asked: contract.ListExecutions) -> Found:
@@ -117,29 +118,34 @@ async def get_execution(api: Choerodon, asked: contract.ById) -> Found:
     row = await api.read("POST", address, query=_within(plan), json={"searchArgs": {}}, into=c7n.Execution)
     if str(row.project_id) != project:
         raise not_found()
+    listed, steps = await _executed_steps(api, project, id)
+    files = [*(row.attachment or ()), *(file for each in listed.content or () for file in each.step_attachment or ())]
+    lists = {"steps": steps, "attachments": _attachments(api, files)}
+    message = "\n".join(each["message"] for each in steps if each["status"] == "failed" and "message" in each)
+    execution = _with(_execution(api, f"{project}:{plan}", row), _filled(message=shortened(message, _MESSAGE_LENGTH)))
+
+    outputs, kept = _filled(description=_clean(api, row.description or "")), _fitting(api, execution, lists)
+    for name, entries in lists.items():
+        if kept[name] != entries:  # too long for one item, so it follows as a text, which can continue
+            kept[name], outputs[name] = [], "".join(" | ".join(each.values()) + "\n" for each in entries)
+    execution = _with(execution, _filled(**kept))
+    notes = ["It has more steps than are shown. Its URL has them all."] if listed.total_elements > _MAX_STEPS else []
+    # `continued` needs a text in every item, so the execution has an empty one while the page is cut.
+    items = [_with(execution, {"text": ""}), *(_output(execution, name, text) for name, text in outputs.items())]
+    page = continued(api.call, items, "text", notes)
+    shown = [execution if each.object_type == execution.object_type else each for each in page.items]
+    return _found(shown, page.next, *page.notes)
+
+
+async def _executed_steps(api: Choerodon, project: str, id: str) -> tuple[Page[c7n.Step], list[dict[str, Any]]]:
+    """As the vendor lists them, and as they are shown."""
     query = {"organizationId": api.settings.organization, "page": 0, "size": _MAX_STEPS}
     listed = await api.read("GET", _test(project, "/cycle/case/step/query/{}", id), query=query, into=Page[c7n.Step])
     body = {"projectId": int(project), "statusType": "CASE_STEP"}
     verdicts = await api.read("POST", _test(project, "/status/query"), json=body, into=list[c7n.Verdict])
     names: dict[Id | None, str] = {each.status_id: each.status_name for each in verdicts}
-    rows = listed.content or []
-    steps = [_step(api, each) | {"status": _status(names.get(each.step_status))} for each in rows]
-    files = [*(row.attachment or ()), *(file for each in rows for file in each.step_attachment or ())]
-    lists = {"steps": steps, "attachments": _attachments(api, files)}
-
-    item = _execution(api, f"{project}:{plan}", row)
-    message = "\n".join(each["message"] for each in steps if each["status"] == "failed" and "message" in each)
-    item = _with(item, _present(message=shortened(message, _MESSAGE_LENGTH)))
-    outputs, kept = _present(description=_clean(api, row.description or "")), _fitting(api, item, lists)
-    for name, entries in lists.items():
-        if kept[name] != entries:
-            kept[name], outputs[name] = [], "".join(" | ".join(each.values()) + "\n" for each in entries)
-    item = _with(item, _present(**kept))
-    items = [_with(item, {"text": ""}), *(_output(item, name, text) for name, text in outputs.items())]
-    notes = ["It has more steps than are shown. Its URL has them all."] if listed.total_elements > _MAX_STEPS else []
-    page = continued(api.call, items, "text", notes)
-    shown = [item if each.object_type == item.object_type else each for each in page.items]
-    return _found(shown, page.next, *page.notes)
+    steps = [_step(api, each) | {"status": _status(names.get(each.step_status))} for each in listed.content or ()]
+    return listed, steps
 
 
 def _test(project: str, template: str, *ids: Id) -> str:
@@ -181,22 +187,24 @@ async def _plan(api: Choerodon, project: str, plan: c7n.Plan) -> Item:
     address, totals = _test(project, "/cycle/case/query/status"), Counter[str]()
     for each in (await api.read("GET", address, query=_within(plan.plan_id), into=c7n.Totals)).verdicts:
         totals[_status(each.status_name)] += each.count or 0
-    times = _present(started_at=api.time(plan.start_date), ended_at=api.time(plan.end_date))
-    fields = {"name": _clean(api, plan.name), "totals": dict(+totals), **times}
-    return _item("test_plan", f"{project}:{plan.plan_id}", api.link("/testManager/TestPlan", project), None, fields)
+    times = _filled(started_at=api.time(plan.start_date), ended_at=api.time(plan.end_date))
+    name = _clean(api, plan.name)
+    fields = {"name": name, "totals": _filled(**totals), **times}
+    url = api.link("/testManager/TestPlan", project)
+    return item("test_plan", f"{project}:{plan.plan_id}", None, url, name, fields)
 
 
 def _case(api: Choerodon, row: c7n.Case) -> Item:
     project = str(row.project_id)
     url = api.link("/testManager/IssueManage", project, paramIssueId=row.case_id, paramName=row.case_num or "")
-    fields = {"name": _clean(api, row.summary)} | _present(suite=row.folder_name or row.folder)
-    return _item("test_case", f"{project}:{row.case_id}", url, api.time(row.last_update_date), fields)
+    fields = {"name": _clean(api, row.summary)} | _filled(suite=row.folder_name or row.folder)
+    return item("test_case", f"{project}:{row.case_id}", api.time(row.last_update_date), url, fields["name"], fields)
 
 
 def _execution(api: Choerodon, plan: str, row: c7n.Execution) -> Item:
     project, inner = plan.split(":")
     person = row.assigned_user or row.executor
-    fields = {"name": _clean(api, row.summary)} | _present(
+    fields = {"name": _clean(api, row.summary)} | _filled(
         suite=row.cycle_name,
         case=row.case_id and f"{project}:{row.case_id}",
         plan=plan,
@@ -206,38 +214,28 @@ def _execution(api: Choerodon, plan: str, row: c7n.Execution) -> Item:
     )
     url = api.link(path("/testManager/TestPlan/execute/{}", row.execute_id), project, **_within(inner))
     updated = api.time(row.last_update_date or row.executor_date)
-    return _item("test_execution", f"{plan}:{row.execute_id}", url, updated, fields)
+    return item("test_execution", f"{plan}:{row.execute_id}", updated, url, fields["name"], fields)
 
 
 def _output(execution: Item, name: str, text: str) -> Item:
     fields = {"name": name, "text": text}
-    return _item("test_output", execution.object_id, execution.evidence_url_or_path, execution.updated_at, fields)
-
-
-def _item(kind: str, id: str, url: str | None, updated_at: str | None, fields: dict[str, Any]) -> Item:
-    return Item(
-        object_type=kind,
-        object_id=id,
-        updated_at=updated_at,
-        evidence_url_or_path=url,
-        summary=fields["name"],
-        fields=fields,
-    )
+    return item("test_output", execution.object_id, execution.updated_at, execution.evidence_url_or_path, name, fields)
 
 
 def _step(api: Choerodon, row: c7n.Step) -> dict[str, Any]:
-    texts = _present(action=row.test_step, data=row.test_data, expected=row.expected_result, message=row.description)
+    texts = _filled(action=row.test_step, data=row.test_data, expected=row.expected_result, message=row.description)
     return {name: _clean(api, text) for name, text in texts.items()}
 
 
 def _attachments(api: Choerodon, rows: list[c7n.Attachment] | None) -> list[dict[str, Any]]:
     named = [(each.file_name or each.attachment_name, each.url) for each in rows or () if each.url]
-    return [_present(name=_clean(api, name or ""), location=_clean(api, url)) for name, url in named]
+    return [_filled(name=_clean(api, name or ""), location=_clean(api, url)) for name, url in named]
 
 
-def _fitting(api: Choerodon, item: Item, lists: dict[str, list[Any]]) -> dict[str, list[Any]]:
-    """As much of each list as leaves the item within a page."""
-    room, kept = api.call.max_bytes * 3 // 4 - len(encode(item)), {name: list[Any]() for name in lists}
+def _fitting(api: Choerodon, holder: Item, lists: dict[str, list[Any]]) -> dict[str, list[Any]]:
+    """As much of each list as leaves its holder within a page."""
+    room = api.call.max_bytes * 3 // 4 - len(encode(holder))
+    kept: dict[str, list[Any]] = {name: [] for name in lists}
     for name, entries in lists.items():
         for entry in entries:
             if (size := len(encode(entry)) + 1) > room:
@@ -247,8 +245,8 @@ def _fitting(api: Choerodon, item: Item, lists: dict[str, list[Any]]) -> dict[st
     return kept
 
 
-def _with(item: Item, fields: dict[str, Any]) -> Item:
-    return replace(item, fields={**item.fields, **fields})
+def _with(base: Item, fields: dict[str, Any]) -> Item:
+    return replace(base, fields={**base.fields, **fields})
 
 
 def _status(name: str | None) -> Status:
@@ -260,7 +258,7 @@ def _clean(api: Choerodon, text: str) -> str:
     return masked(text, api.call.redactor)
 
 
-def _present(**fields: Any) -> dict[str, Any]:
+def _filled(**fields: Any) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value}
 
 

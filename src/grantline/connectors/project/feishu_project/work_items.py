@@ -11,11 +11,23 @@ from grantline.config.settings import BadSetting
 from grantline.connectors.api import Found
 from grantline.connectors.project.capabilities import CreateTask, SearchTasks, UpdateTask
 from grantline.connectors.project.feishu_project import objects as feishu
-from grantline.connectors.project.feishu_project.objects import Reply, WorkItem
+from grantline.connectors.project.feishu_project.objects import Reply, User, WorkItem
 from grantline.connectors.project.tasks import Comment, Milestone, Task
 from grantline.connectors.project.tracker import Tracker, ZonedSettings
-from grantline.connectors.vendor import Numbered, Request, Response, Token, choose, path, receipt, utc
-from grantline.connectors.vendor.scanning import holds, scan
+from grantline.connectors.vendor import (
+    Numbered,
+    Request,
+    Response,
+    Token,
+    choose,
+    ignoring,
+    path,
+    present,
+    receipt,
+    utc,
+)
+from grantline.connectors.vendor.binding import comment_changed
+from grantline.connectors.vendor.scanning import has_words, scan
 from grantline.connectors.vendor.scope import not_found
 from grantline.contract import schemas
 from grantline.contract.errors import CallError
@@ -49,10 +61,7 @@ class FeishuProjectSettings(ZonedSettings, frozen=True, kw_only=True):
 
 class FeishuProject(Tracker[FeishuProjectSettings]):
     name = "Feishu Project"
-
-    @property
-    def prefix(self) -> str:
-        return "/open_api"
+    prefix = "/open_api"
 
     @cached_property
     def _allows(self) -> Callable[..., bool]:
@@ -94,7 +103,7 @@ class FeishuProject(Tracker[FeishuProjectSettings]):
 
         def keep(row: WorkItem) -> bool:
             assigned = assignee is None or assignee in row.assignees
-            wanted = assigned and asked.state in (None, row.state) and holds(row.name, words)
+            wanted = assigned and asked.state in (None, row.state) and has_words(row.name, words)
             return wanted and self._allows(row.simple_name, row.project_key)
 
         sparse = bool(assignee or asked.state or words[1:])
@@ -142,14 +151,14 @@ class FeishuProject(Tracker[FeishuProjectSettings]):
         return Found(items, page.next(listed.data or [], listed.total))
 
     async def comment(self, task: Task, text: str) -> Found:
-        made = await self._once("POST", _address(task) + "/comment/create", {"content": text}, feishu.Made)
+        made = await self._write_once("POST", _address(task) + "/comment/create", {"content": text}, feishu.Made)
         return receipt("comment", made.data, task.url, undo=[_address(task), made.data, schemas.digest(text.strip())])
 
     async def uncomment(self, made: Any) -> None:
         address, id, digest = made
         rows, _ = await self._comments(address)
         if not any(each.id == id and schemas.digest(each.content.strip()) == digest for each in rows):
-            raise CallError("conflict", "The comment has been edited or removed since. See to it in Feishu Project.")
+            raise comment_changed(self.name)
         await self.write("DELETE", address + path("/comment/{}", id), into=Reply[Any])
 
     async def plan_create(self, project: str, asked: CreateTask) -> dict[str, Any]:
@@ -165,7 +174,7 @@ class FeishuProject(Tracker[FeishuProjectSettings]):
 
     async def create(self, project: str, asked: CreateTask) -> Found:
         body = await self.plan_create(project, asked)
-        made = await self._once("POST", path("/{}/work_item/create", project), body, feishu.Made)
+        made = await self._write_once("POST", path("/{}/work_item/create", project), body, feishu.Made)
         type = body["work_item_type_key"]
         return receipt("task", f"{project}/{type}/{made.data}", self._link(project, type, made.data))
 
@@ -180,9 +189,9 @@ class FeishuProject(Tracker[FeishuProjectSettings]):
 
     async def update(self, task: Task, asked: UpdateTask) -> None:
         for method, address, body in await self.plan_update(task, asked):
-            await self._once(method, address, body, Reply[Any])
+            await self._write_once(method, address, body, Reply[Any])
 
-    async def _once(self, method: str, address: str, body: dict[str, Any], into: type[T]) -> T:
+    async def _write_once(self, method: str, address: str, body: dict[str, Any], into: type[T]) -> T:
         key = uuid5(NAMESPACE_URL, f"{self.call.action_id}{address}")
         return await self.write(method, address, json=body, headers={"X-IDEM-UUID": str(key)}, into=into)
 
@@ -206,7 +215,7 @@ class FeishuProject(Tracker[FeishuProjectSettings]):
                 raise CallError("invalid_arguments", "`due` cannot be set until this resource names its `due_field`.")
             midnight = datetime.combine(asked.due, time(), self.settings.zone)
             fields[self.settings.due_field] = int(midnight.timestamp() * 1000)
-        return {key: value for key, value in fields.items() if value is not None}
+        return present(fields)
 
     async def _user(self, given: str | None) -> str | None:
         return token.extra if given == "me" and (token := await self.token()) else given
@@ -252,15 +261,11 @@ class FeishuProject(Tracker[FeishuProjectSettings]):
 
     async def _names(self, keys: list[str]) -> dict[str, str]:
         """A plugin that may not read people leaves them known by their keys."""
-        if not (wanted := [key for key in dict.fromkeys(keys) if key][:_MAX_IDS]):
-            return {}
-        try:
-            listed = await self.read("POST", "/user/query", json={"user_keys": wanted}, into=Reply[list[feishu.User]])
-        except CallError as error:
-            if error.code not in ("source_rejected", "not_found"):
-                raise
-            return {}
-        return feishu.names(listed.data)
+        if wanted := [key for key in dict.fromkeys(keys) if key][:_MAX_IDS]:
+            with ignoring("not_found", "source_rejected"):
+                listed = await self.read("POST", "/user/query", json={"user_keys": wanted}, into=Reply[list[User]])
+                return feishu.names(listed.data)
+        return {}
 
     def _link(self, space: str, type: str, number: int) -> str:
         return f"{self.site}{_details(space, type)}{number}"

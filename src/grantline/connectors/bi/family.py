@@ -26,8 +26,8 @@ from grantline.connectors.bi.objects import Asset, Chart, Metric, Table
 from grantline.connectors.vendor import Api, Response, VendorSettings, offer, present, receipt
 from grantline.connectors.vendor.binding import require_as_approved
 from grantline.connectors.vendor.client import Connection
+from grantline.connectors.vendor.reach import not_found
 from grantline.connectors.vendor.scanning import scan
-from grantline.connectors.vendor.scope import not_found
 from grantline.connectors.vendor.texts import continued
 from grantline.contract import schemas
 from grantline.contract.errors import CallError
@@ -81,26 +81,26 @@ class Bi(Api[S], ABC):
 
     async def search_dashboards(self, asked: SearchDashboards) -> Found:
         """Reads on past what is outside the limits, so that a page is seldom empty."""
-        if self.scope.names == []:
+        if self.reach.names == []:
             return Found([])
 
         async def read(_: str, page: int, size: int) -> tuple[Sequence[Asset | None], int]:
             return await self.dashboards(asked.query.strip(), page, size)
 
         def keep(row: Asset | None) -> bool:
-            return row is not None and self.scope.allows(*row.places)
+            return row is not None and self.reach.allows(*row.places)
 
-        sparse = not self.scope.everything
+        sparse = not self.reach.everything
         kept, position = await scan(self.call, ["dashboards"], read, keep, sparse=sparse, max_size=_MAX_PAGE)
         items = [each.item("dashboard", DashboardFields(title=each.title, owner=each.owner)) for each in kept if each]
         return Found(items, position)
 
     async def get_dashboard(self, asked: GetDashboard) -> Found:
         dashboard, charts = await self.dashboard(number(asked.id))
-        self.scope.require(*dashboard.places)
+        self.reach.require(*dashboard.places)
         items = [_described("dashboard", dashboard, None, ())]
         items += [
-            _described("chart", each, each.type, each.metrics) for each in charts if self.scope.allows(*each.places)
+            _described("chart", each, each.type, each.metrics) for each in charts if self.reach.allows(*each.places)
         ]
         return continued(self.call, items, "description")
 
@@ -147,19 +147,19 @@ class Bi(Api[S], ABC):
 
     async def probe(self) -> Iterable[Finding]:
         await self.dashboards("", 0, 1)
-        if self.scope.names == [] or (await self.search_dashboards(SearchDashboards())).items:
+        if self.reach.names == [] or (await self.search_dashboards(SearchDashboards())).items:
             return ()
         key = self.settings.object_list
         return [Finding("warning", f"No dashboard is reached. `{key}` lists ids; check them, and the credential.")]
 
     async def _metric(self, asked: GetMetric) -> Metric:
         metric = await self.metric(str(asked.id).strip())
-        self.scope.require(*metric.places)
+        self.reach.require(*metric.places)
         return metric
 
     async def _query(self, asked: QueryChart) -> tuple[Chart, Any]:
         chart = await self.chart(number(asked.id))
-        self.scope.require(*chart.places)
+        self.reach.require(*chart.places)
         if not chart.queries:
             raise CallError("source_rejected", f"The chart has no saved query. Open and save it once in {self.name}.")
         if asked.part > len(chart.queries):

@@ -13,7 +13,7 @@ from grantline.connectors.bi.family import Bi, BiSettings, number, offers
 from grantline.connectors.bi.objects import Asset, Chart, Metric, Table
 from grantline.connectors.vendor import Request, Response, Token, path, present, utc, vendor
 from grantline.connectors.vendor.messages import UNREADABLE
-from grantline.connectors.vendor.scope import not_found
+from grantline.connectors.vendor.reach import not_found
 from grantline.contract.errors import CallError
 
 _ROOT = "root"

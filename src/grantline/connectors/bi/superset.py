@@ -14,7 +14,7 @@ from grantline.connectors.bi.objects import Asset, Chart, Metric, Table
 from grantline.connectors.bi.superset_objects import Result, names, rison
 from grantline.connectors.vendor import Request, Response, Token, path, present, utc, vendor
 from grantline.connectors.vendor.messages import UNREADABLE
-from grantline.connectors.vendor.scope import not_found
+from grantline.connectors.vendor.reach import not_found
 from grantline.contract.errors import CallError
 
 _TYPES = {0: "number", 1: "text", 2: "time", 3: "boolean"}
@@ -56,7 +56,7 @@ class Superset(Bi[SupersetSettings]):
         return [None if wild and query.lower() not in each.title.lower() else each for each in assets], found.count
 
     async def dashboard(self, id: int) -> tuple[Asset, list[Chart]]:
-        self.scope.require(str(id))
+        self.reach.require(str(id))
         # Only the list says in which zone its times are.
         if not (found := (await self._dashboards([{"col": "id", "opr": "eq", "value": id}])).result):
             raise not_found()

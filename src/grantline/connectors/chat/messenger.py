@@ -12,7 +12,7 @@ from grantline.connectors.api import Found, Offer, Preview
 from grantline.connectors.chat import capabilities as contract
 from grantline.connectors.vendor import Api, VendorSettings, item, offer, receipt
 from grantline.connectors.vendor.client import Connection
-from grantline.connectors.vendor.scope import not_found
+from grantline.connectors.vendor.reach import not_found
 from grantline.contract.errors import CallError
 from grantline.contract.result import Item
 
@@ -141,7 +141,7 @@ class Messenger(Api[S], ABC):
         if not chats and not users:
             raise CallError("invalid_arguments", "Give `chats`, `users` or both.")
         for chat in chats:
-            self.scope.require(chat)
+            self.reach.require(chat)
         return chats, list(map(self.one_user, users))
 
     async def _deliver(self, sendings: Sequence[Sending]) -> Found:

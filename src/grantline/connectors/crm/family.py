@@ -69,7 +69,7 @@ class Crm(Api[S], ABC):
     async def list_communications(self, asked: About) -> Found:
         """A page of the source's that is too long for one of ours is fetched again, and taken up where it was cut."""
         position, size, within = self.call.position or (None, self.call.limit, None)
-        if asked.account and not self.scope.everything:
+        if asked.account and not self.reach.everything:
             reason = "An account's communications could be about opportunities that this resource does not reach."
             raise CallError("denied", f"{reason} Give an `opportunity`.")
         whole = await self.communications(await self.topic(asked), position, size)

@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 
 from grantline.connectors.api import Finding
 from grantline.connectors.vendor import Api, Request, Response, Token, VendorSettings, item, path, utc
-from grantline.connectors.vendor.scope import not_found
+from grantline.connectors.vendor.reach import not_found
 from grantline.contract.errors import CallError
 from grantline.contract.result import Item
 
@@ -103,7 +103,7 @@ class Frappe(Api[ErpNextSettings]):
         seen = {name.lower() for name in await self.currencies()}
         return [
             Finding("warning", f"ERPNext shows no company {name}. Check its full name, and the key's permissions.")
-            for name in self.scope.names or ()
+            for name in self.reach.names or ()
             if name.lower() not in seen
         ]
 
@@ -122,14 +122,14 @@ class Frappe(Api[ErpNextSettings]):
         self, into: type[R], *filters: Filter, text: str = "", within: Sequence[str] = (), start: int, size: int
     ) -> tuple[list[R], int | None]:
         """A page within the company limits, and where the next starts. `text` must be in a field of `within`."""
-        if self.scope.names == []:
+        if self.reach.names == []:
             return [], None
         if issubclass(into, CompanyRow):
-            filters = (*filters, ("company", "in", self.scope.names))
+            filters = (*filters, ("company", "in", self.reach.names))
         text = text.strip()
         anywhere = json.dumps([(field, "like", f"%{text}%") for field in within]) if text else None
         rows = await self.rows(into, *filters, or_filters=anywhere, limit_start=start, limit_page_length=size + 1)
-        found = [row for row in rows[:size] if not isinstance(row, CompanyRow) or self.scope.allows(row.company)]
+        found = [row for row in rows[:size] if not isinstance(row, CompanyRow) or self.reach.allows(row.company)]
         if "%" in text or "_" in text:  # wildcards, which Frappe gives no way to escape
             found = [row for row in found if any(text.lower() in (getattr(row, key) or "").lower() for key in within)]
         return found, start + size if len(rows) > size else None

@@ -86,37 +86,37 @@ class GitHub(Api[GitHubSettings]):
         return super().failure(response)
 
     async def probe(self) -> Iterable[Finding]:
-        if not self.scope.names:
+        if not self.reach.names:
             await self.read("GET", "/search/repositories", query={"q": "a", "per_page": 1}, into=dict)
         return [
             Finding("error", f"{name} is missing, renamed, or out of this credential's reach.")
-            for name in self.scope.to_probe
+            for name in self.reach.to_probe
             if not await exists(self.repository(name))
         ]
 
     def allowed(self, given: str | None) -> str:
         """A repository's name. It may be left out if there is only one."""
-        name = self.scope.given_or_only("repository", given)
+        name = self.reach.given_or_only("repository", given)
         if not _REPOSITORY.fullmatch(name):
             raise CallError("invalid_arguments", "Write a repository as owner/name.")
-        self.scope.require(name)
+        self.reach.require(name)
         return name
 
     # GitHub redirects from a renamed repository or a transferred issue, so each reply is checked as well.
 
     async def repository(self, given: str | None) -> Repository:
         found = await self.read("GET", within(self.allowed(given)), into=Repository)
-        self.scope.require(found.full_name)
+        self.reach.require(found.full_name)
         return found
 
     async def issue(self, id: str) -> Issue:
         found = await self.read("GET", self._address(id, "/issues/{}"), into=Issue)
-        self.scope.require(found.repository_name)
+        self.reach.require(found.repository_name)
         return found
 
     async def pull_request(self, id: str) -> PullRequest:
         found = await self.read("GET", self._address(id, "/pulls/{}"), into=PullRequest)
-        self.scope.require(found.repository_name)
+        self.reach.require(found.repository_name)
         return found
 
     def _address(self, id: str, template: str) -> str:

@@ -68,7 +68,7 @@ async def list_ci_runs(github: GitHub, asked: ListCiRuns) -> Found:
     query = filters | {"exclude_pull_requests": True, "per_page": page.size, "page": page.number}
     found = await github.read("GET", within(github.allowed(asked.repository), "/actions/runs"), query=query, into=Runs)
     for run in found.workflow_runs:
-        github.scope.require(run.repository.full_name)
+        github.reach.require(run.repository.full_name)
     total = min(found.total_count, MAX_RESULTS) if any(filters.values()) else found.total_count
     position = page.next(found.workflow_runs, total)
     notes = [f"GitHub filters only {total:,} runs."] if position is None and total < found.total_count else []

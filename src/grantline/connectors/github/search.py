@@ -43,7 +43,7 @@ async def search_commits(github: GitHub, asked: SearchCommits) -> Found:
 async def _search(
     github: GitHub, kind: str, into: type[Matches[T]], terms: list[str], repository: str | None, sort: str | None
 ) -> Found:
-    if github.scope.names == [] and not repository:
+    if github.reach.names == [] and not repository:
         return Found([])
     places = [f"repo:{github.allowed(repository)}"] if repository else _places(github)
     page = Numbered(github.call, 100)
@@ -56,20 +56,20 @@ async def _search(
     notes = ["GitHub's search timed out, so matches may be missing."] if found.incomplete_results else []
     if position is None and found.total_count > MAX_RESULTS:
         notes.append(f"GitHub gives only the first {MAX_RESULTS:,} matches. Narrow the search.")
-    items = [each.item() for each in page.unseen(found.items) if github.scope.allows(each.repository_name)]
+    items = [each.item() for each in page.unseen(found.items) if github.reach.allows(each.repository_name)]
     return Found(items, position, notes=notes)
 
 
 def _places(github: GitHub) -> list[str]:
     """Qualifiers that cover all allowed repositories, as tightly as a query can."""
-    names = github.scope.names
+    names = github.reach.names
     if names and len(names) <= _MAX_ALTERNATIVES:
         return [f"repo:{github.allowed(name)}" for name in names]
-    for patterns in [names] if names else reversed(github.scope.lists):
+    for patterns in [names] if names else reversed(github.reach.lists):
         owners = dict.fromkeys(pattern.partition("/")[0].lower() for pattern in patterns)
         if len(owners) <= _MAX_ALTERNATIVES and all(re.fullmatch(r"[\w-]+", owner) for owner in owners):
             return [f"user:{owner}" for owner in owners]
-    if github.scope.everything:
+    if github.reach.everything:
         return []
     raise CallError("invalid_arguments", "This resource spans too many owners for one search. Name a `repository`.")
 

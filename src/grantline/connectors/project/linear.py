@@ -14,7 +14,7 @@ from grantline.connectors.project.tasks import Comment, Milestone, Task
 from grantline.connectors.project.tracker import Tracker, TrackerSettings, offers
 from grantline.connectors.vendor import Request, Response, Token, choose, present, receipt, signatures, utc, vendor
 from grantline.connectors.vendor.binding import comment_changed
-from grantline.connectors.vendor.scope import not_found
+from grantline.connectors.vendor.reach import not_found
 from grantline.contract import schemas
 from grantline.contract.errors import CallError
 

@@ -88,11 +88,11 @@ class Tracker(Api[S], ABC):
         raise NotImplementedError
 
     async def search_tasks(self, asked: SearchTasks) -> Found:
-        projects = [self.project(asked.project)] if asked.project else self.scope.names
+        projects = [self.project(asked.project)] if asked.project else self.reach.names
         if projects == []:
             return Found([])
         tasks, position = await self.search(asked, projects)
-        return Found([task.item() for task in tasks if self.scope.allows(task.project)], position)
+        return Found([task.item() for task in tasks if self.reach.allows(task.project)], position)
 
     async def get_task(self, asked: GetTask) -> Found:
         task = await self.task(asked.id, comments=True)
@@ -133,11 +133,11 @@ class Tracker(Api[S], ABC):
     async def probe(self) -> Iterable[Finding]:
         """Shows a mistyped project, which would otherwise only look empty."""
         findings = [*await super().probe()]
-        for project in self.scope.to_probe:
+        for project in self.reach.to_probe:
             tasks: list[Task] = []
             with ignoring("not_found"):
                 tasks, _ = await self.search(SearchTasks(), [project])
-            if not any(self.scope.allows(task.project) for task in tasks):
+            if not any(self.reach.allows(task.project) for task in tasks):
                 message = f"Project {project} shows no tasks. Check its key and the credential."
                 findings.append(Finding("warning", message))
         return findings
@@ -145,12 +145,12 @@ class Tracker(Api[S], ABC):
     async def task(self, id: str, *, comments: bool = False) -> Task:
         """Checked by the project that it is in now, whatever its id suggests."""
         task = await self.fetch(id.strip(), comments=comments)
-        self.scope.require(task.project)
+        self.reach.require(task.project)
         return task
 
     def project(self, given: str | None) -> str:
-        project = self.scope.given_or_only("project", given)
-        self.scope.require(project)
+        project = self.reach.given_or_only("project", given)
+        self.reach.require(project)
         return project
 
 

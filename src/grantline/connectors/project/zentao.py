@@ -11,8 +11,8 @@ from grantline.connectors.project.capabilities import CreateTask, SearchTasks, S
 from grantline.connectors.project.tasks import Comment, Milestone, Task
 from grantline.connectors.project.tracker import Tracker, ZonedSettings, offers
 from grantline.connectors.vendor import Numbered, Request, Response, Token, choose, path, present, receipt, utc, vendor
+from grantline.connectors.vendor.reach import not_found
 from grantline.connectors.vendor.scanning import REQUESTS_PER_CALL, has_words, scan
-from grantline.connectors.vendor.scope import not_found
 from grantline.contract.errors import CallError
 
 _STATES: dict[str, State] = {"doing": "doing", "pause": "doing", "done": "done", "cancel": "done", "closed": "done"}
@@ -88,7 +88,7 @@ class ZenTao(Tracker[ZenTaoSettings]):
     async def fetch(self, id: str, *, comments: bool) -> Task:
         found = await self.read("GET", path("/tasks/{}", _number(id)), into=zentao.OneTask)
         task = self._task(found.task, None)
-        if comments and self.scope.allows(task.project):
+        if comments and self.reach.allows(task.project):
             task.milestone = html.unescape((await self._execution(found.task.execution)).name)
             actions = found.actions.values() if isinstance(found.actions, dict) else found.actions
             task.comments = [
@@ -187,7 +187,7 @@ class ZenTao(Tracker[ZenTaoSettings]):
         found: list[zentao.Execution] = []
         for page in range(1, REQUESTS_PER_CALL + 1):
             listed = await self._list_executions(only, _MAX_PAGE, page)
-            found += [each for each in listed.executions if self.scope.allows(str(each.project))]
+            found += [each for each in listed.executions if self.reach.allows(str(each.project))]
             if page * _MAX_PAGE >= listed.pager.rec_total:
                 return sorted(found, key=lambda each: -each.id)
         raise CallError("too_large", "There are too many executions to search. Give `project`.")

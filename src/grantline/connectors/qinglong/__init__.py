@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from grantline.config.settings import BadSetting
 from grantline.connectors.api import Connector, Context, Offer
 from grantline.connectors.qinglong.cluster import Cluster
-from grantline.connectors.vendor.scope import Scope
+from grantline.connectors.vendor.reach import Reach
 from grantline.connectors.vendor.settings import VendorSettings
 from grantline.contract.capability import Capability, Paging, Risk
 from grantline.qinglong.operations import CANCEL, DIAGNOSE, INSPECT, OUTPUT, Operation
@@ -65,7 +65,7 @@ async def _open(settings: QingLongSettings, context: Context) -> AsyncIterator[C
 
     assert settings.credential
     async with Http([settings.url], ca_file=settings.ca_file, strict=True) as http:
-        yield Cluster(http, settings.url.rstrip("/"), settings.credential, Scope(settings.projects, context.objects))
+        yield Cluster(http, settings.url.rstrip("/"), settings.credential, Reach(settings.projects, context.objects))
 
 
 connector = Connector(

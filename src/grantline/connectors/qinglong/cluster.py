@@ -14,7 +14,7 @@ from grantline.connectors.api import Call, Finding, Found
 from grantline.connectors.code.document import fingerprint
 from grantline.connectors.pages import Page, changed, when
 from grantline.connectors.vendor import ignoring
-from grantline.connectors.vendor.scope import Scope, not_found
+from grantline.connectors.vendor.reach import Reach, not_found
 from grantline.contract.errors import CallError, Code
 from grantline.contract.result import Item, Redaction
 from grantline.guards.credentials import Secret
@@ -48,7 +48,7 @@ class Cluster:
     http: "Http"
     origin: str
     credential: Reference
-    projects: Scope
+    projects: Reach
 
     async def diagnose(self, asked: Target, call: Call) -> Found:
         own = _own(asked, call)

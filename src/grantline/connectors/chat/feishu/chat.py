@@ -17,7 +17,7 @@ from grantline.connectors.chat.feishu.objects import Approval, Chat, Department,
 from grantline.connectors.chat.messenger import ChatSettings, Messenger, Sent
 from grantline.connectors.logs import stamps
 from grantline.connectors.vendor import path, receipt
-from grantline.connectors.vendor.scope import not_found
+from grantline.connectors.vendor.reach import not_found
 from grantline.connectors.vendor.texts import shortened
 from grantline.contract import schemas
 from grantline.contract.errors import CallError
@@ -98,10 +98,10 @@ class Feishu(FeishuApi[FeishuChatSettings], Messenger[FeishuChatSettings]):
         return Found([each.member(self._links) for each in page.items or ()], page.next)
 
     async def list_messages(self, asked: contract.ListMessages) -> Found:
-        chat = self.scope.given_or_only("chat", asked.chat)
+        chat = self.reach.given_or_only("chat", asked.chat)
         if asked.thread and (asked.since or asked.until):
             raise CallError("invalid_arguments", "Feishu cannot limit a thread by time. Leave out `since` and `until`.")
-        self.scope.require(chat)
+        self.reach.require(chat)
         # An age is fixed at the first page, since Feishu's token belongs to one query.
         token, start, end = self.call.position or (None, _epoch("since", asked.since), _epoch("until", asked.until))
         page = await self._page(

@@ -9,7 +9,7 @@ from msgspec import Struct, field
 
 from grantline.connectors.api import Finding
 from grantline.connectors.vendor import Api, Response, Token, VendorSettings, path
-from grantline.connectors.vendor.scope import not_found
+from grantline.connectors.vendor.reach import not_found
 from grantline.contract.errors import CallError
 
 T = TypeVar("T")
@@ -119,7 +119,7 @@ class Client(Api[HubSpotSettings]):
         listed = ", ".join(f"{each.id} ({each.label[:40]})" for each in pipelines[:20])
         return [
             Finding("warning", f"HubSpot has no deal pipeline with the id {name}. It has: {listed}.")
-            for name in self.scope.names or ()
+            for name in self.reach.names or ()
             if all(name != each.id for each in pipelines)
         ]
 

@@ -55,7 +55,7 @@ _ACTIVITIES = {
 
 class HubSpot(Client, Crm[HubSpotSettings]):
     async def search_accounts(self, asked: SearchAccounts) -> Found:
-        if self.scope.names == []:
+        if self.reach.names == []:
             return Found([])
         page = await self._newest("companies", _COMPANY, [], asked.query)
         portal, owners, items = await self.portal(), await self.owners(), []
@@ -73,20 +73,20 @@ class HubSpot(Client, Crm[HubSpotSettings]):
         return _found(items, page)
 
     async def search_opportunities(self, asked: SearchOpportunities) -> Found:
-        pipelines = [each for each in await self.pipelines() if self.scope.allows(each.id)]
+        pipelines = [each for each in await self.pipelines() if self.reach.allows(each.id)]
         stages = [stage for each in pipelines for stage in each.stages]
         named = [stage.id for stage in stages if stage.label.casefold() == (asked.stage or "").strip().casefold()]
         if not pipelines or (asked.stage and not named):
             return Found([])
         filters = [_equal(*test) for test in _STATES[asked.state].items()] if asked.state else []
-        if not self.scope.everything:
+        if not self.reach.everything:
             filters.append(_among("pipeline", [each.id for each in pipelines]))
         if asked.stage:
             filters.append(_among("dealstage", named))
         if asked.account:
             filters.append(_equal(_ASSOCIATIONS["account"], number(asked.account)))
         page = await self._newest("deals", _DEAL, filters, asked.query)
-        deals = [deal for deal in page.results if self.scope.allows(deal.properties.get("pipeline"))]
+        deals = [deal for deal in page.results if self.reach.allows(deal.properties.get("pipeline"))]
         return _found(await self._deals(deals, pipelines), page)
 
     async def opportunity(self, id: str) -> Opportunity:
@@ -132,7 +132,7 @@ class HubSpot(Client, Crm[HubSpotSettings]):
 
     async def _deal(self, id: str) -> Record:
         deal = await self.record("deals", id, _DEAL)
-        self.scope.require(deal.properties.get("pipeline"))
+        self.reach.require(deal.properties.get("pipeline"))
         return deal
 
     async def _deals(self, deals: Sequence[Record], pipelines: Sequence[Pipeline]) -> list[Item]:

@@ -28,7 +28,7 @@ from grantline.connectors.vendor import (
     utc,
 )
 from grantline.connectors.vendor.binding import comment_changed, require_as_approved
-from grantline.connectors.vendor.scope import not_found
+from grantline.connectors.vendor.reach import not_found
 from grantline.contract import schemas
 from grantline.contract.errors import CallError
 from grantline.contract.result import Item
@@ -83,19 +83,19 @@ class Confluence(DocumentSystem[ConfluenceSettings, _Body]):
             raise self.expired()
         return [
             Finding("warning", f"Space {space} shows no pages. Check its key and the credential.")
-            for space in self.scope.to_probe
+            for space in self.reach.to_probe
             if not (await self._search([], [space])).results
         ]
 
     async def find(self, query: str) -> Found:
         words = " ".join(_OPERATORS.sub(" ", query).lower().split())  # in capitals, AND and NOT are operators
-        if not words or self.scope.names == []:
+        if not words or self.reach.names == []:
             return Found([])
-        found = await self._search([f'text ~ "{words}"'], self.scope.names)
+        found = await self._search([f'text ~ "{words}"'], self.reach.names)
         hits = [
             self.hit(self._metadata(page, found.links), unescape(_HIGHLIGHT.sub("", result.excerpt)))
             for result in found.results
-            if (page := result.content) and self.scope.allows(page.space_key)
+            if (page := result.content) and self.reach.allows(page.space_key)
         ]
         return Found(hits, found.links.position)
 
@@ -201,9 +201,9 @@ class Confluence(DocumentSystem[ConfluenceSettings, _Body]):
         if not (match := _ID.fullmatch(id)):
             raise CallError("invalid_arguments", "Give a Confluence page's id, or a link that holds it.")
         page = await self._content(match[1], **query)
-        if page.space_id and not self.scope.everything:
+        if page.space_id and not self.reach.everything:
             page.space = await self.read("GET", path("/api/v2/spaces/{}", page.space_id), into=objects.Space)
-        self.scope.require(page.space_key)
+        self.reach.require(page.space_key)
         if page.type != "page" or page.status not in ("current", "draft", "archived"):
             raise not_found()
         return page

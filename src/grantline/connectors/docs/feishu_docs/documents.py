@@ -19,7 +19,7 @@ from grantline.connectors.docs.remote.layout import Change, Layout
 from grantline.connectors.docs.remote.system import Document, DocumentSystem, Metadata, number, on_thread_if_long
 from grantline.connectors.vendor import VendorSettings, exists, path, receipt, together, utc
 from grantline.connectors.vendor.binding import comment_changed, require_as_approved
-from grantline.connectors.vendor.scope import not_found
+from grantline.connectors.vendor.reach import not_found
 from grantline.contract import schemas
 from grantline.contract.errors import CallError
 
@@ -128,22 +128,22 @@ class FeishuDocs(FeishuApi[FeishuDocsSettings], DocumentSystem[FeishuDocsSetting
         await super().probe()
         return [
             Finding("error", f"Wiki space {space} is missing, or this credential is not among its members.")
-            for space in self.scope.to_probe
+            for space in self.reach.to_probe
             if not await exists(self.get(path("/wiki/v2/spaces/{}", space), dict))
         ]
 
     async def find(self, query: str) -> Found:
-        if self.scope.names == []:
+        if self.reach.names == []:
             return Found([])
         only: dict[str, Any] = {"doc_types": ["DOCX"]}
-        spaces = self.scope.names if len(self.scope.names or ()) <= _MAX_FILTERED_SPACES else None
+        spaces = self.reach.names if len(self.reach.names or ()) <= _MAX_FILTERED_SPACES else None
         body = {"query": query[:_MAX_QUERY], "page_size": min(self.call.limit, _MAX_HITS)}
         body |= {"wiki_filter": only | ({"space_ids": spaces} if spaces else {})}
-        body |= {"doc_filter": only} if self.scope.everything else {}
+        body |= {"doc_filter": only} if self.reach.everything else {}
         body |= {"page_token": self.call.position} if self.call.position else {}
         found = await self.get("/search/v2/doc_wiki/search", _Results, "POST", json=body)
         results = [(id, each) for each in found.res_units or () if (id := _named(each.result_meta.url))]
-        if not self.scope.everything:  # a result does not name its space, and may be a shortcut out of it
+        if not self.reach.everything:  # a result does not name its space, and may be a shortcut out of it
             allowed = await together(*(exists(self._token(id)) for id, _ in results))
             results = [result for result, within in zip(results, allowed, strict=True) if within]
         hits = [self.hit(_metadata(id, each), _plain(each.summary_highlighted)) for id, each in results]
@@ -226,11 +226,11 @@ class FeishuDocs(FeishuApi[FeishuDocsSettings], DocumentSystem[FeishuDocsSetting
     async def _token(self, id: str) -> str:
         """The document's own, if it is within the limits."""
         kind, _, token = id.partition("/")
-        if kind == "docx" and self.scope.everything:
+        if kind == "docx" and self.reach.everything:
             return token
         node = (await self.get("/wiki/v2/spaces/get_node", _OneNode, query={"token": token, "obj_type": kind})).node
         for space in (node.space_id, node.origin_space_id or node.space_id):
-            self.scope.require(str(space))
+            self.reach.require(str(space))
         if node.obj_type != "docx":
             raise not_found()
         return node.obj_token

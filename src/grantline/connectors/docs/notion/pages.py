@@ -14,7 +14,7 @@ from grantline.connectors.docs.remote.layout import Change, not_only_words
 from grantline.connectors.docs.remote.system import Document, DocumentSystem, Metadata, on_thread_if_long
 from grantline.connectors.vendor import Response, VendorSettings, ignoring, path, receipt, utc
 from grantline.connectors.vendor.binding import comment_changed
-from grantline.connectors.vendor.scope import not_found
+from grantline.connectors.vendor.reach import not_found
 from grantline.contract import schemas
 from grantline.contract.errors import CallError
 
@@ -112,12 +112,12 @@ class Notion(DocumentSystem[NotionSettings, None]):
         await self.read("GET", "/users/me", into=_Person)
         return [
             Finding("error", f"{id} is missing, or has not been shared with this connection.")
-            for id in self.scope.to_probe
+            for id in self.reach.to_probe
             if not (await self._container("page_id", id) or await self._container("database_id", id))
         ]
 
     async def find(self, query: str) -> Found:
-        if not all(self.scope.lists):  # lists with no id in common may still share the pages under them
+        if not all(self.reach.lists):  # lists with no id in common may still share the pages under them
             return Found([])
         body = {"query": query, "filter": {"property": "object", "value": "page"}, "page_size": self.call.limit}
         body |= {"start_cursor": self.call.position} if self.call.position else {}
@@ -179,7 +179,7 @@ class Notion(DocumentSystem[NotionSettings, None]):
         while child and len(ids) < _MAX_CLIMBED_IDS:
             kind = next((kind for kind in _PARENTS if kind in child.parent), None)
             ids += [child.id, str(child.parent[kind])] if kind else [child.id]
-            if self.scope.allows(*ids, *(id.replace("-", "") for id in ids)):
+            if self.reach.allows(*ids, *(id.replace("-", "") for id in ids)):
                 return True
             child = await self._container(kind, ids[-1]) if kind else None
         return False

@@ -31,7 +31,7 @@ class _Permissions(Struct):
 async def get_budget(api: Frappe, asked: GetBudget) -> Found:
     """The position is where a batch of budgets starts, and how many of its lines have been sent."""
     if asked.company:
-        api.scope.require(asked.company)
+        api.reach.require(asked.company)
     start, sent = api.call.position or (0, 0)
     budgets, after = await api.search(
         Budget,

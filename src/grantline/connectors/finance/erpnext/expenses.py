@@ -48,7 +48,7 @@ async def _plan_draft(api: Frappe, asked: SubmitExpenseDraft) -> tuple[dict[str,
     if len(employees) != 1:
         raise CallError("source_rejected", "The credential's user is not one active employee in ERPNext.")
     employee = employees[0]
-    api.scope.require(employee.company)
+    api.reach.require(employee.company)
     company = await api.one(Company, employee.company)
     require_currency(asked.currency, company.default_currency)
     line = {

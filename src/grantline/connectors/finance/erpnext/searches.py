@@ -59,7 +59,7 @@ async def search_contracts(api: Frappe, asked: SearchContracts) -> Found:
 
 async def _search(api: Frappe, into: type[R], asked: SearchExpenses, *names: str) -> tuple[list[R], int | None]:
     if asked.company:
-        api.scope.require(asked.company)
+        api.reach.require(asked.company)
     return await api.search(
         into,
         ("name", "=", asked.id),

@@ -24,8 +24,8 @@ from grantline.connectors.vendor import (
     utc,
 )
 from grantline.connectors.vendor.binding import comment_changed
+from grantline.connectors.vendor.reach import not_found
 from grantline.connectors.vendor.scanning import has_words, scan
-from grantline.connectors.vendor.scope import not_found
 from grantline.contract import schemas
 from grantline.contract.errors import CallError
 
@@ -77,7 +77,7 @@ class Choerodon(Tracker[ChoerodonSettings]):
 
     @property
     def reached(self) -> list[str]:
-        return self.scope.names or []
+        return self.reach.names or []
 
     def link(self, page: str, project: str, **query: object) -> str:
         site, organization = self.settings.site_url.rstrip("/"), self.settings.organization

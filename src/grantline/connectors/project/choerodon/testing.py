@@ -19,8 +19,8 @@ from grantline.connectors.tests import capabilities as contract
 from grantline.connectors.tests.capabilities import Status
 from grantline.connectors.tests.masking import masked, masks_in, shortened
 from grantline.connectors.vendor import item, offer, page_of, path, together
+from grantline.connectors.vendor.reach import not_found
 from grantline.connectors.vendor.scanning import has_words, scan
-from grantline.connectors.vendor.scope import not_found
 from grantline.connectors.vendor.texts import continued
 from grantline.contract.errors import CallError
 from grantline.contract.result import Item
@@ -161,7 +161,7 @@ def _parts(api: Choerodon, id: str, count: int) -> list[str]:
     parts = id.split(":")
     if len(parts) != count or not all(map(_PART.fullmatch, parts)):
         raise CallError("invalid_arguments", "Give the id exactly as a list or search gave it.")
-    api.scope.require(parts[0])
+    api.reach.require(parts[0])
     return parts
 
 

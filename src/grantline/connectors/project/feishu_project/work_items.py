@@ -27,8 +27,8 @@ from grantline.connectors.vendor import (
     utc,
 )
 from grantline.connectors.vendor.binding import comment_changed
+from grantline.connectors.vendor.reach import not_found
 from grantline.connectors.vendor.scanning import has_words, scan
-from grantline.connectors.vendor.scope import not_found
 from grantline.contract import schemas
 from grantline.contract.errors import CallError
 
@@ -66,7 +66,7 @@ class FeishuProject(Tracker[FeishuProjectSettings]):
     @cached_property
     def _allows(self) -> Callable[..., bool]:
         """A page's items all ask about the same space."""
-        return cache(self.scope.allows)
+        return cache(self.reach.allows)
 
     async def login(self, secret: str) -> Token:
         if len(parts := secret.split(":")) != 3 or not all(parts):
@@ -117,7 +117,7 @@ class FeishuProject(Tracker[FeishuProjectSettings]):
         if type not in self.settings.types:
             raise not_found()
         task = self._task(await self._item(space, type, int(number)))
-        if comments and self.scope.allows(task.project):
+        if comments and self.reach.allows(task.project):
             await self._with_milestones([task])
             rows, task.more_comments = await self._comments(_address(task))
             names = await self._names([each.operator for each in rows])

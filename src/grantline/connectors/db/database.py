@@ -14,6 +14,7 @@ from grantline.connectors.api import Call, Context, Finding, Found, Withheld
 from grantline.connectors.db.capabilities import DescribeTable, Query
 from grantline.connectors.db.engine import Engine
 from grantline.connectors.db.exposure import Exposure, names
+from grantline.connectors.db.failures import suggestion
 from grantline.connectors.db.guard import Guard, SchemaChanged, UnknownTable, Verdict, wanted_by, widened
 from grantline.connectors.db.named import named
 from grantline.connectors.db.page import Page
@@ -183,9 +184,7 @@ class Database:
 
     async def _with_suggestion(self, error: UnknownTable, call: Call) -> CallError:
         schema = await self.engine.schema(None, call)
-        mend = did_you_mean(str(error.name), map(schema.label, self._allowed(schema)))
-        if mend and schema.dialect == "postgres" and not mend[15:].islower():
-            mend += " Put a name with capitals in double quotes."
+        mend = suggestion(str(error.name), map(schema.label, self._allowed(schema)), schema.dialect)
         return CallError("not_found", error.message + (mend or " db.list_tables gives what can be read."))
 
     def _allowed(self, schema: Schema) -> Iterable[Relation]:

@@ -1,8 +1,10 @@
 """Words for what a database refuses. Its own message can quote a row, so only the caller's own text is echoed."""
 
 import re
+from collections.abc import Iterable
 
 from grantline.connectors.db.guard import Verdict
+from grantline.connectors.db.settings import Dialect
 from grantline.contract.errors import CallError, Code, did_you_mean
 
 _PROBLEMS: dict[str, tuple[Code, str]] = {
@@ -39,13 +41,17 @@ def failure(problem: str, subject: str = "", sql: str = "", verdict: Verdict | N
     message = message.format(subject=f" `{shown}`" if shown else "", near=f" near `{shown}`" if shown else "")
     if problem == "column":
         known = [column.name for relation in (verdict.reads if verdict else ()) for column in relation.columns]
-        mend = did_you_mean(shown, known)
+        mend = suggestion(shown, known, verdict.schema.dialect) if verdict else ""
         if shown in known:
             mend = " Check which table it belongs to."
-        elif mend and verdict and verdict.schema.dialect == "postgres" and not mend[15:].islower():
-            mend += " Put a name with capitals in double quotes."
         message += mend or " db.describe_table gives the columns; text goes in single quotes."
     return CallError(code, message)
+
+
+def suggestion(name: str, known: Iterable[str], dialect: Dialect) -> str:
+    mend = did_you_mean(name, known)
+    has_capitals = any(map(str.isupper, mend.partition("`")[2]))
+    return f"{mend} Put a name with capitals in double quotes." if has_capitals and dialect == "postgres" else mend
 
 
 def rejected(label: str, code: object) -> CallError:

@@ -64,10 +64,8 @@ class Named:
 
     def _query(self, given: dict[str, Any]) -> Query:
         """A list fills `IN (:name)` with a placeholder for each of its values."""
-        template, params = (
-            self._plain if self._filters.keys().isdisjoint(given) else self._template(given),
-            dict[str, Any](),
-        )
+        template = self._plain if self._filters.keys().isdisjoint(given) else self._template(given)
+        params: dict[str, Any] = {}
 
         def placeholders(slot: int) -> str:
             value = given.get(template.names[slot])

@@ -53,13 +53,12 @@ class Seeder:
         rows = [table.checked(row) for row in arguments.rows]
 
         async with self._engine.writing(call) as transaction:
-            keys, number = [], 0
-            try:
-                for row in rows:
-                    number += 1
+            keys = []
+            for number, row in enumerate(rows, 1):
+                try:
                     keys.append(await table.insert(transaction, row, returning=self._engine.name != "mysql"))
-            except CallError as error:
-                raise CallError(error.code, f"Nothing was inserted. Row {number}: {error.message}") from None
+                except CallError as error:
+                    raise CallError(error.code, f"Nothing was inserted. Row {number}: {error.message}") from None
             # Read back last, since a trigger on one row may change another.
             stored = [await table.select(transaction, key) for key in keys]
             if any(len(found) != 1 for found in stored):

@@ -11,6 +11,8 @@ from grantline.connectors.db.statement import unsupported
 from grantline.contract.errors import CallError, did_you_mean
 
 _GROUPINGS = (exp.Ordered, exp.Paren, exp.Tuple, exp.Rollup, exp.Cube, exp.GroupingSets, exp.Group, exp.Order)
+_DEFINITIONS = (exp.ColumnDef, exp.JSONColumnDef, exp.Window)
+_BOUNDS = (exp.Limit, exp.Offset, exp.Fetch)
 _POSTGRES_ROW_FIELDS = {"ctid", "xmin", "xmax", "cmin", "cmax", "tableoid"}
 
 
@@ -34,10 +36,8 @@ def check_use(
         elif isinstance(node, exp.Column):
             mask = follow_column(walk, node, scope).mask
         elif isinstance(node, exp.Identifier):
-            if not isinstance(node.parent, exp.ColumnDef | exp.JSONColumnDef | exp.Window) or node.arg_key not in (
-                "this",
-                "alias",
-            ):
+            is_defined_here = isinstance(node.parent, _DEFINITIONS) and node.arg_key in ("this", "alias")
+            if not is_defined_here:
                 mask = follow_column(walk, exp.Column(this=exp.Identifier(this=node.name)), scope).mask
         else:
             waiting += node.iter_expressions()
@@ -65,9 +65,7 @@ def check_sorting(walk: Walk, terms: Iterable[exp.Expr], shape: Shape, scope: Sc
             shape.need_order()
             position = int(value.name[:20])
             Shape(shape.outputs[position - 1 : position]).forbid(use)
-        elif not isinstance(value, exp.Limit | exp.Offset | exp.Fetch) and not value.find(
-            exp.Column, exp.Func, exp.Null
-        ):
+        elif not isinstance(value, _BOUNDS) and not value.find(exp.Column, exp.Func, exp.Null):
             shape.forbid(f"a query whose {use} may be a position")
         check_use(walk, [term], scope, ctes, use)
 

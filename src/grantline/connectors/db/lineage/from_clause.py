@@ -49,7 +49,8 @@ def add_source(walk: Walk, node: exp.Expr, scope: Scope, ctes: Ctes, later: Late
     if isinstance(node, exp.Table) and isinstance(inner, exp.Identifier):
         expect(node, _SOURCE_PARTS)
         walk.resolved.add(inner.meta.get("start", -1))
-        later += [(sample, "an expression") for sample in [node.args.get("sample")] if sample]
+        if sample := node.args.get("sample"):
+            later.append((sample, "an expression"))
         shape, alias = walk.table(name_of(node), scope, ctes), alias or node.name
     elif isinstance(node, exp.Subquery) and _holds_join(node):
         expect(node, _SOURCE_PARTS)

@@ -79,9 +79,9 @@ class View:
     def unwrapped(self, invocation: Invocation, arguments: dict[str, Any]) -> dict[str, Any]:
         """Turns a `tools.call` into the call that it names, and gives that one's arguments."""
         while (tool := self._catalogue.by_name.get(invocation.name)) and tool.capability is finder.CALL:
-            errand = tool.routes[finder.RESOURCE].validator.normalise(arguments)
-            arguments = invocation.arguments = errand.get("arguments", {})
-            invocation.name = errand["name"]
+            wrapped = tool.routes[finder.RESOURCE].validator.normalise(arguments)
+            arguments = invocation.arguments = wrapped.get("arguments", {})
+            invocation.name = wrapped["name"]
         return arguments
 
     def find(self, name: str) -> Tool | None:

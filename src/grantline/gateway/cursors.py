@@ -29,24 +29,32 @@ class Cursors:
     def __init__(self, keys: Keys, project: str) -> None:
         self._keys, self._project = keys, project
 
-    def make(self, call: Granted, place: Place) -> str:
-        sealed = self._keys.seal(msgspec.json.encode(place), self._binding(call))
+    def make(self, granted: Granted, place: Place) -> str:
+        sealed = self._keys.seal(msgspec.json.encode(place), self._binding(granted))
         return urlsafe_b64encode(sealed).decode().rstrip("=")
 
-    def place(self, call: Granted) -> Place:
-        if not call.route.target.capability.paging or not (cursor := call.arguments.get("cursor")):
+    def place(self, granted: Granted) -> Place:
+        if not granted.route.target.capability.paging or not (cursor := granted.arguments.get("cursor")):
             return START
         try:
             sealed = urlsafe_b64decode(cursor + "==")
             if urlsafe_b64encode(sealed).decode().rstrip("=") != cursor:
                 raise ValueError("another spelling")
-            return msgspec.json.decode(self._keys.unseal(sealed, self._binding(call)), type=Place)
+            return msgspec.json.decode(self._keys.unseal(sealed, self._binding(granted)), type=Place)
         except ValueError:
             message = "The cursor is not from this call. Send it with the same other arguments, or start again."
             raise CallError("invalid_arguments", message) from None
 
-    def _binding(self, call: Granted) -> bytes:
-        target = call.route.target
-        own = {name: value for name, value in call.arguments.items() if name not in target.capability.added_arguments}
-        bound = ["cursor", self._project, call.caller.principal.user, target.capability.versioned_id, target.resource]
+    def _binding(self, granted: Granted) -> bytes:
+        target = granted.route.target
+        own = {
+            name: value for name, value in granted.arguments.items() if name not in target.capability.added_arguments
+        }
+        bound = [
+            "cursor",
+            self._project,
+            granted.caller.principal.user,
+            target.capability.versioned_id,
+            target.resource,
+        ]
         return msgspec.json.encode([*bound, own], order="sorted")

@@ -12,15 +12,15 @@ RESOURCE = "(tools)"  # a name that no configured resource can have
 SETTINGS = ResourceSettings(kind="grantline")
 
 
-class Wish(Arguments):
+class SearchTools(Arguments):
     query: Annotated[str, Meta(min_length=1, max_length=1000, description="What you want to do, and with what.")]
 
 
-class Named(Arguments):
+class DescribeTool(Arguments):
     name: str
 
 
-class Errand(Arguments):
+class CallTool(Arguments):
     name: str
     arguments: dict[str, Any] = {}
 
@@ -39,7 +39,7 @@ class Description(Hit):
 SEARCH = Capability(
     id="tools.search",
     description="Find the tools that you may use for a task, best first. Try other words if none fits.",
-    arguments=Wish,
+    arguments=SearchTools,
     fields=Hit,
     paging=Paging(default_limit=5, max_limit=100),
     takes_resource=False,
@@ -47,7 +47,7 @@ SEARCH = Capability(
 DESCRIBE = Capability(
     id="tools.describe",
     description="A tool's whole description and input schema.",
-    arguments=Named,
+    arguments=DescribeTool,
     fields=Description,
     errors=("not_found",),
     audited=("name",),
@@ -55,7 +55,7 @@ DESCRIBE = Capability(
     takes_resource=False,
 )
 # The road unwraps it before it resolves anything, so policy and the ledger see only the tool that it names.
-CALL = Capability(id="tools.call", description="Call a tool by name.", arguments=Errand, takes_resource=False)
+CALL = Capability(id="tools.call", description="Call a tool by name.", arguments=CallTool, takes_resource=False)
 
 CONNECTOR: Connector[ResourceSettings, None] = Connector(
     version="1",

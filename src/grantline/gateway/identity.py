@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -33,10 +32,8 @@ class Provider:
     async def caller(self, token: str) -> tuple[Subject, float]:
         """Whom an access token is for, and when it expires."""
         claims = await self.claims(token, self.settings.audience)
-        if missing := set(self.settings.required_scopes) - {
-            *_values(claims, "scope", " "),
-            *_values(claims, "scp", " "),
-        }:
+        held = {*_values(claims, "scope", " "), *_values(claims, "scp", " ")}
+        if missing := set(self.settings.required_scopes) - held:
             raise CallError("denied", f"The token lacks the scope `{min(missing)}`. Sign in again with it.")
         return self.subject(claims), float(claims["exp"])
 
@@ -97,13 +94,20 @@ class Provider:
             async with self._fetching:
                 if self._tried_at < asked_at:
                     await asyncio.sleep(self._tried_at + _REFETCH_SECONDS - asked_at if self._keys else 0)
-                    with suppress(*([CallError] if time.monotonic() < self._fetched_at + _KEYS_USABLE_SECONDS else [])):
+                    try:
                         await self._fetch_keys()
-        if time.monotonic() > self._fetched_at + _KEYS_USABLE_SECONDS:
+                    except CallError:
+                        if self._keys_are_too_old:
+                            raise
+        if self._keys_are_too_old:
             raise CallError("source_unavailable", "The identity provider's keys cannot be fetched. Try again soon.")
         if len(keys := known()) != 1:
             raise jwt.InvalidKeyError
         return keys[0]
+
+    @property
+    def _keys_are_too_old(self) -> bool:
+        return time.monotonic() > self._fetched_at + _KEYS_USABLE_SECONDS
 
     async def _fetch_keys(self) -> None:
         try:

@@ -44,9 +44,8 @@ def describe(view: View, tool: Tool) -> dict[str, Any]:
     }
     if capability is finder.CALL:  # it is as risky as the riskiest that it can name, and answers as that one does
         riskiest = max((each.capability for each in view.tools()), key=lambda each: each.risk, default=capability)
-        described |= {key: getattr(riskiest, key) for key in ("risk", "operation", "read_only")} | {
-            "output_schema": None
-        }
+        described |= {key: getattr(riskiest, key) for key in ("risk", "operation", "read_only")}
+        described["output_schema"] = None
     return described
 
 

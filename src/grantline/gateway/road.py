@@ -87,9 +87,10 @@ class Road:
         trip.route, trip.decision = view.resolve(invocation.name, trip.arguments)
         return await self._once_recorded(trip, await self._desk.answer(action, replayed=False))
 
-    async def _spend(self, trip: Trip, call: Granted) -> None:
+    async def _spend(self, trip: Trip, granted: Granted) -> None:
         """A write pays its cost when it becomes an action, so that a repeat does not."""
-        lease, cost = call.caller.lease, call.route.cost if call.route.target.capability.read_only else 0
+        lease = granted.caller.lease
+        cost = granted.route.cost if granted.route.target.capability.read_only else 0
         if lease.metered or self._store.database.failing:  # while commits fail, no source is troubled
             await self._store.database.write(partial(self._store.leases.spend, lease=lease, calls=1, cost=cost))
         trip.cost = trip.paid = cost

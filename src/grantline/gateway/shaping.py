@@ -37,35 +37,35 @@ class Shaper:
     def __init__(self, project: ProjectSettings, cursors: Cursors) -> None:
         self._project, self._cursors = project, cursors
 
-    def room(self, call: Granted) -> int:
+    def room(self, granted: Granted) -> int:
         """How many bytes of items a connector may return."""
-        capability = call.route.target.capability
+        capability = granted.route.target.capability
         if capability.definition is not None:
             return MAX_RELAYED_BYTES + ENVELOPE_BYTES
         return (capability.page_bytes or self._project.limits.page_bytes) - ENVELOPE_BYTES
 
-    async def shape(self, call: Granted, place: Place, span: int, found: Found) -> tuple[Result, int]:
+    async def shape(self, granted: Granted, place: Place, span: int, found: Found) -> tuple[Result, int]:
         """Also gives the size of the items."""
-        capability, redactor = call.route.target.capability, call.route.resource.redactor()
+        capability, redactor = granted.route.target.capability, granted.route.resource.redactor()
         masks = _declared(found.redactions, place.skip) if found.redactions else {}
-        items, encoded = await _clean(call, _unsent(found.items, place), masks, redactor)
+        items, encoded = await _clean(granted, _unsent(found.items, place), masks, redactor)
         notes = _notes(found.notes, redactor) if found.notes else []
 
-        size, count, room = len(encoded), len(items), self.room(call)
+        size, count, room = len(encoded), len(items), self.room(granted)
         if place.skip:
-            count = min(count, call.arguments.get("limit", count))
+            count = min(count, granted.arguments.get("limit", count))
         if count < len(items) or size + 100 * sum(map(len, masks.values())) + sum(map(len, notes)) > room:
             count, size = _fit(items[:count], masks, room - len(_encode(notes)), capability)
         if count < len(items):
             sent = place.skip + count
-            page = Page(True, self._cursors.make(call, Place(place.position, sent, span, _ids(found.items[:sent]))))
+            page = Page(True, self._cursors.make(granted, Place(place.position, sent, span, _ids(found.items[:sent]))))
         else:
-            page = _WHOLE if found.next is None else Page(True, self._cursors.make(call, Place(found.next)))
+            page = _WHOLE if found.next is None else Page(True, self._cursors.make(granted, Place(found.next)))
 
         result = Result(
             status="error" if found.error else "ok",
             capability=capability.versioned_id,
-            source=self.source(call, found.version and redactor.text(found.version), items),
+            source=self.source(granted, found.version and redactor.text(found.version), items),
             items=items[:count],
             page=page,
             redactions=[each for at in sorted(masks) if at < count for each in _listed(at, masks[at])] if masks else [],
@@ -76,14 +76,14 @@ class Shaper:
         )
         return result, size
 
-    async def cleaned(self, call: Granted, found: Found) -> Found:
+    async def cleaned(self, granted: Granted, found: Found) -> Found:
         """Filtered and redacted, but not bound: for another connector to build on."""
         masks = _declared(found.redactions, 0)
-        items, _ = await _clean(call, found.items, masks, call.route.resource.redactor())
+        items, _ = await _clean(granted, found.items, masks, granted.route.resource.redactor())
         return replace(found, items=items, redactions=[each for at in sorted(masks) for each in _listed(at, masks[at])])
 
-    def source(self, call: Granted, version: str | None, items: Sequence[Item]) -> Source:
-        target = call.route.target
+    def source(self, granted: Granted, version: str | None, items: Sequence[Item]) -> Source:
+        target = granted.route.target
         declared = target.capability.field_names if target.capability.read_only else ()
         fields = declared or dict.fromkeys(name for item in items for name in item.fields)
         return Source(
@@ -92,17 +92,17 @@ class Shaper:
             environment=target.settings.environment,
             version=version,
             permission_scope=f"{self._project.project}/{target.resource}:{target.capability.operation}",
-            visible_because=call.decision.visible_because,
+            visible_because=granted.decision.visible_because,
             owner=target.settings.owner,
-            raw_fields_allowed_for_current_user=[name for name in fields if name not in call.decision.hidden_fields],
+            raw_fields_allowed_for_current_user=[name for name in fields if name not in granted.decision.hidden_fields],
             retrieved_at=timestamp(time.time()),
         )
 
 
 async def _clean(
-    call: Granted, items: list[Item], masks: dict[int, Masked], redactor: Redactor
+    granted: Granted, items: list[Item], masks: dict[int, Masked], redactor: Redactor
 ) -> tuple[list[Item], bytes]:
-    if hidden := call.decision.hidden_fields:
+    if hidden := granted.decision.hidden_fields:
         items = [without(item, hidden) for item in items]
     encoded = _encode(items)
     if len(encoded) > THREAD_BYTES:

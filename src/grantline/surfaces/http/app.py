@@ -77,7 +77,7 @@ class App:
                 "denied", "Pages from this origin may not call. The operator lists others in `http.origins`."
             )
         if method == "POST" and not exchange.is_small:
-            await rest.identify(self._service, exchange)()  # a stranger's large body is never read
+            await oauth.caller_of(self._service, exchange)  # a stranger's large body is never read
         return await route[1](exchange)
 
     @cached_property

@@ -59,6 +59,7 @@ class Exchange:
 
     @property
     def is_small(self) -> bool:
+        """Whether the body is declared to be under 100,000 bytes."""
         return 0 < len(self.headers.get("content-length", "")) < 6
 
     async def body(self) -> bytes:

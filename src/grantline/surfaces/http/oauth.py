@@ -1,7 +1,10 @@
-"""What tells an OAuth client where to get a token: protected-resource metadata, and challenges."""
+"""Whom a bearer token stands for, and what tells an OAuth client where to get one: metadata, and challenges."""
+
+from functools import partial
 
 from grantline.contract.errors import CallError
 from grantline.contract.result import Result
+from grantline.gateway.admission import Identify
 from grantline.gateway.service import Service
 from grantline.policy.evaluator import Caller
 from grantline.surfaces.http.exchange import Exchange
@@ -23,6 +26,10 @@ async def metadata(service: Service, exchange: Exchange) -> None:
     return await exchange.reply(
         200, document | ({"scopes_supported": identity.required_scopes} if identity.required_scopes else {})
     )
+
+
+def identify(service: Service, exchange: Exchange) -> Identify:
+    return partial(caller_of, service, exchange)
 
 
 async def caller_of(service: Service, exchange: Exchange) -> Caller:

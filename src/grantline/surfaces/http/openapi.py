@@ -8,7 +8,8 @@ import msgspec
 from grantline.contract.result import Result
 from grantline.gateway.service import Service
 from grantline.surfaces.http.exchange import STATUS, Exchange
-from grantline.surfaces.http.rest import INVOKE, LeaseRequest, identify
+from grantline.surfaces.http.oauth import identify
+from grantline.surfaces.http.rest import INVOKE, LeaseRequest
 from grantline.version import __version__
 
 _SCHEMAS = "#/components/schemas/"

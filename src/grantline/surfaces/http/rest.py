@@ -1,17 +1,14 @@
 """The REST surface."""
 
-from functools import partial
-
 import msgspec
 
 from grantline.contract.errors import CallError
 from grantline.contract.invocation import Invocation
 from grantline.contract.times import Duration
-from grantline.gateway.admission import Identify
 from grantline.gateway.service import Service
 from grantline.policy.leases import DEFAULT_TTL, Terms
 from grantline.surfaces.http.exchange import Exchange
-from grantline.surfaces.http.oauth import caller_of
+from grantline.surfaces.http.oauth import identify
 from grantline.surfaces.mcp.tools import context_of
 
 INVOKE = "/v1/invoke/"
@@ -20,10 +17,6 @@ INVOKE = "/v1/invoke/"
 class LeaseRequest(Terms, frozen=True):
     ttl: float | str = DEFAULT_TTL
     label: str | None = None
-
-
-def identify(service: Service, exchange: Exchange) -> Identify:
-    return partial(caller_of, service, exchange)
 
 
 async def invoke(service: Service, exchange: Exchange) -> None:

@@ -8,7 +8,6 @@ from contextlib import suppress
 from typing import Any
 
 from mcp.shared.exceptions import MCPError
-from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from grantline.contract.errors import CallError
 from grantline.contract.invocation import OWNER
@@ -19,7 +18,7 @@ from grantline.gateway.admission import token_file
 from grantline.gateway.service import Service
 from grantline.store.actions import WAITING
 from grantline.surfaces.cli.output import plain
-from grantline.surfaces.mcp.sdk import Context, InputRequired
+from grantline.surfaces.mcp.sdk import Context, InputRequired, is_modern, kinds_declared
 
 ANSWER_SECONDS = 300
 STATE = "approval."
@@ -48,18 +47,17 @@ class InPlace:
                 answer = await self._ask(context, action_id, question)
             else:
                 return False
-            said = answer.get("action"), (answer.get("content") or {}).get("approve")
-            if said[0] == "accept" and said[1] is True:
+            button, ticked = answer.get("action"), (answer.get("content") or {}).get("approve")
+            if button == "accept" and ticked is True:
                 await self._service.review.approve(action_id, OWNER)
                 return True
-            if said[0] == "decline" or (said[0] == "accept" and said[1] is False):
+            if button == "decline" or (button == "accept" and ticked is False):
                 await self._service.review.reject(action_id, OWNER)
                 return True
         return False
 
     def _may_ask(self, context: Context) -> bool:
-        asks = declared.elicitation if (declared := context.session.client_capabilities) else None
-        takes_forms = asks is not None and (asks.form is not None or asks.url is None)
+        takes_forms = "elicitation" in kinds_declared(context)
         return takes_forms and token_file() is None and self._service.config.settings.approvals.ask_in_client
 
     async def _question(self, action_id: str) -> str | None:
@@ -70,7 +68,7 @@ class InPlace:
         return plain(self._service.redactors.current().text(f"Grantline: {headline(action)}.\n\n{detail}"))
 
     async def _ask(self, context: Context, action_id: str, question: str) -> dict[str, Any]:
-        if context.protocol_version in MODERN_PROTOCOL_VERSIONS:
+        if is_modern(context):
             now, state = time.monotonic(), STATE + secrets.token_urlsafe(16)
             self._asked = {key: asked for key, asked in self._asked.items() if asked[1] > now}
             self._asked[state] = action_id, now + ANSWER_SECONDS

@@ -5,7 +5,7 @@ import secrets
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from contextvars import ContextVar
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -26,7 +26,7 @@ from grantline.gateway.catalogue import Tool
 from grantline.gateway.service import Service
 from grantline.guards.limits import MAX_REQUEST_BYTES, too_deep
 from grantline.surfaces.http.exchange import Exchange
-from grantline.surfaces.http.oauth import caller_of
+from grantline.surfaces.http.oauth import identify
 from grantline.surfaces.mcp import tools
 from grantline.surfaces.mcp.changes import event_of
 from grantline.surfaces.mcp.sdk import REFUSED, Context
@@ -99,7 +99,7 @@ class McpEndpoint:
             and "text/event-stream" in exchange.headers.get("accept", "")
         ):
             session = exchange.headers.get("mcp-session-id", "")
-            await exchange.while_connected(self.changes.stream(exchange, self._identify(exchange), session))
+            await exchange.while_connected(self.changes.stream(exchange, identify(self._service, exchange), session))
         else:
             await self._hand_over(request, exchange, body)
 
@@ -107,7 +107,7 @@ class McpEndpoint:
         return await self._view(_exchange_of(context))
 
     def identify(self, context: Context) -> Identify:
-        return self._identify(_exchange_of(context))
+        return identify(self._service, _exchange_of(context))
 
     def handshake(self, context: Context) -> Handshake:
         session = _exchange_of(context).headers.get("mcp-session-id", "")
@@ -141,10 +141,7 @@ class McpEndpoint:
                 await self._server.mailbox.send(address, {"result": answer.result})
 
     async def _address(self, exchange: Exchange, id: str) -> str:
-        return f"{(await self._identify(exchange)()).lease.id} {id}"
-
-    def _identify(self, exchange: Exchange) -> Identify:
-        return partial(caller_of, self._service, exchange)
+        return f"{(await identify(self._service, exchange)()).lease.id} {id}"
 
     def _is_plain(self, request: Request, exchange: Exchange, modern: bool) -> bool:
         headers, params = exchange.headers, request.params
@@ -214,7 +211,7 @@ class McpEndpoint:
         await self._sdk.handle_request(scope, exchange.replaying(body), send)
 
     async def _view(self, exchange: Exchange) -> View:
-        return await self._service.view(self._identify(exchange), "mcp-http")
+        return await self._service.view(identify(self._service, exchange), "mcp-http")
 
     async def _call(self, exchange: Exchange, request_id: object, invocation: Invocation) -> Result:
         token, task = exchange.token, asyncio.current_task()
@@ -223,7 +220,7 @@ class McpEndpoint:
         namesakes = self._running.setdefault(key, [])
         namesakes.append(task)
         try:
-            return await self._service.road.call(invocation, partial(caller_of, self._service, exchange))
+            return await self._service.road.call(invocation, identify(self._service, exchange))
         except asyncio.CancelledError:
             if task in self._cancelled and not task.uncancel():
                 raise Cancelled("timeout", "The call was cancelled.") from None

@@ -29,11 +29,12 @@ class Mailbox:
             await self._tickets.put(_LETTER, address, letter, _KEEP_SECONDS)
 
     async def receive(self, address: str) -> dict[str, Any]:
-        here = self._waiting[address] = asyncio.get_running_loop().create_future()
+        here: asyncio.Future[dict[str, Any]] = asyncio.get_running_loop().create_future()
+        self._waiting[address] = here
         try:
             while not (await asyncio.wait([here], timeout=_POLL_SECONDS))[0]:
                 if (letter := await self._tickets.take(_LETTER, address, dict[str, Any])) is not None:
                     return letter
-            return await self._waiting[address]
+            return here.result()
         finally:
             del self._waiting[address]

@@ -12,6 +12,7 @@ from mcp.shared.exceptions import MCPError
 from mcp_types import CallToolRequestParams, Notification, PaginatedRequestParams
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
+from grantline.contract.client import Asking, kinds_in
 from grantline.contract.errors import CallError
 from grantline.contract.invocation import Progress
 from grantline.version import __version__
@@ -39,6 +40,12 @@ class InputRequired(Exception):
 
 def is_modern(context: Context) -> bool:
     return context.protocol_version in MODERN_PROTOCOL_VERSIONS
+
+
+def kinds_declared(context: Context) -> frozenset[Asking]:
+    """What the client of a kept session says that it can be asked."""
+    declared = context.session.client_capabilities
+    return kinds_in(declared and declared.model_dump(exclude_none=True))
 
 
 def tool_server(

@@ -126,7 +126,9 @@ class GatewayServer:
             await self._call(context, params, None)
         lease, session = await self._session(context)
         async with self.changes.sessions.changing(lease, session) as wishes:
-            wishes.uris = [uri for uri in wishes.uris if uri != params["uri"]] + [params["uri"]] * subscribing
+            wishes.uris = [uri for uri in wishes.uris if uri != params["uri"]]
+            if subscribing:
+                wishes.uris.append(params["uri"])
             require_few(wishes.uris)
         await self.changes.follow(lease, session, wishes.uris)
         return {}

@@ -11,7 +11,7 @@ from mcp.shared.exceptions import MCPError
 from mcp_types import Request
 from pydantic import RootModel
 
-from grantline.contract.client import Client, kinds_in
+from grantline.contract.client import Client
 from grantline.contract.errors import CallError
 from grantline.contract.invocation import Invocation, Progress
 from grantline.contract.result import Result
@@ -23,7 +23,7 @@ from grantline.guards.limits import too_large
 from grantline.surfaces.mcp import approval, tools
 from grantline.surfaces.mcp.approval import InPlace
 from grantline.surfaces.mcp.changes import Listener
-from grantline.surfaces.mcp.sdk import Context, is_modern, notify
+from grantline.surfaces.mcp.sdk import Context, is_modern, kinds_declared, notify
 from grantline.surfaces.mcp.server import GatewayServer
 from grantline.surfaces.mcp.transport import Handshake
 from grantline.surfaces.mcp.wire import Wire
@@ -52,8 +52,7 @@ class Stdio:
         return self._identify
 
     def handshake(self, context: Context) -> Handshake:
-        declared = context.session.client_capabilities
-        return Handshake(self._session, kinds_in(declared and declared.model_dump(exclude_none=True)))
+        return Handshake(self._session, kinds_declared(context))
 
     def owns(self, request_state: object) -> bool:
         return isinstance(request_state, str) and request_state.startswith(approval.STATE)

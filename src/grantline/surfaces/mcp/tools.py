@@ -145,8 +145,7 @@ def _definition(capability: Capability, listed: dict[str, Any], modern: bool) ->
 
 
 def _wrapped(schema: dict[str, Any]) -> dict[str, Any]:
-    hoisted: dict[str, Any] = {
-        key: schema[key] for key in ("$schema", "$defs", "definitions") if key in schema
-    }  # references are rooted
+    """Its definitions stay at the top, where its references point."""
+    hoisted: dict[str, Any] = {key: schema[key] for key in ("$schema", "$defs", "definitions") if key in schema}
     inner = {key: value for key, value in schema.items() if key not in hoisted}
     return {**hoisted, "type": "object", "properties": {"result": inner}, "required": ["result"]}

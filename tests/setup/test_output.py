@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from grantline.surfaces.cli.output import as_json, print_table, say
+from grantline.surfaces.cli.output import print_table, say
+from grantline.surfaces.showing import as_json
 
 
 @pytest.mark.parametrize("hidden", ["\u200b", "\U000e0041", "\u202e"])

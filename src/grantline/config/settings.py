@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 Positive = Annotated[int, Meta(ge=1)]
 
 THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
+USUAL_PORT = 8750
+USUAL_URL = f"http://127.0.0.1:{USUAL_PORT}"
 
 
 class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -57,4 +57,4 @@ def window(items: Sequence[Item], after: Mark | None, limit: int) -> tuple[list[
 
 
 def ids_of(items: Sequence[Item]) -> str:
-    return schemas.digest([item.object_id for item in items])[-16:]
+    return schemas.short_digest([item.object_id for item in items])

@@ -25,6 +25,8 @@ class Principal(Struct, frozen=True, kw_only=True, cache_hash=True):
 
 
 OWNER = Principal(user="owner", is_owner=True)
+AUDIT_SCOPE = "audit"
+"""Its holders may read everyone's records."""
 
 
 class Invocation(Struct, kw_only=True):

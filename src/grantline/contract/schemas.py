@@ -10,6 +10,11 @@ def digest(value: Any) -> str:
     return "sha256:" + sha256(msgspec.json.encode(value, order="sorted")).hexdigest()
 
 
+def short_digest(value: Any) -> str:
+    """Enough to notice a change, as between pages."""
+    return digest(value)[-16:]
+
+
 def of_type(model: Any, *, keep_null: bool = False) -> dict[str, Any]:
     """An argument that may be None is published as merely optional; the road drops a null that is sent for it."""
     schema = msgspec.json.schema(model)

@@ -111,7 +111,7 @@ async def _clean(
 
 
 def _ids(items: list[Item]) -> str:
-    return schemas.digest([item.object_id for item in items])[-16:]
+    return schemas.short_digest([item.object_id for item in items])
 
 
 def _unsent(items: list[Item], place: Place) -> list[Item]:

@@ -10,10 +10,10 @@ from grantline.config.settings import ResourceSettings
 from grantline.connectors.api import Call, Connector, Found, Offer, supplied_by_gateway
 from grantline.contract.capability import Arguments, Capability, Paging
 from grantline.contract.errors import CallError
+from grantline.contract.invocation import AUDIT_SCOPE
 from grantline.contract.record import Search
 from grantline.contract.result import Item
 
-AUDIT_SCOPE = "audit"
 MAX_EVENT_BYTES = 8 << 10
 
 

@@ -47,4 +47,4 @@ def page_of_text(item: Item, call: Call) -> Found:
 
 
 def _digest(ids: Sequence[str]) -> str:
-    return schemas.digest(sorted(ids))[-16:]
+    return schemas.short_digest(sorted(ids))

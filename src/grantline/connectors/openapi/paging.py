@@ -99,4 +99,4 @@ def _next_link(response: Response) -> str | None:
 
 
 def _hash(rows: list[Any]) -> str:
-    return schemas.digest(rows)[-16:]
+    return schemas.short_digest(rows)

@@ -7,7 +7,6 @@ from functools import lru_cache
 
 import re2
 
-from grantline.connectors.pages import masks_in as masks_in
 from grantline.guards.redaction import Redactor, Span, mask
 
 Range = tuple[int, int]

@@ -47,19 +47,19 @@ class Desk:
     def link(self, action: Action) -> str | None:
         return self.console_url and f"{self.console_url}/actions/{action.id}"
 
-    async def submit(self, call: Granted, record: Record) -> Result:
-        request = _request(call)
+    async def submit(self, granted: Granted, record: Record) -> Result:
+        request = _request(granted)
         if MASK_PREFIX.encode() in _canonical(request.arguments):
             message = (
                 f"The arguments hold the mask `{MASK_PREFIX}…]`, which would overwrite what it hides. Leave it out."
             )
             raise CallError("invalid_arguments", message)
-        new = self._new_action(call, request, record)
-        if new.state in WAITING and call.route.offer.preview:
+        new = self._new_action(granted, request, record)
+        if new.state in WAITING and granted.route.offer.preview:
             # A repeat needs no preview, and must be answered even if what it would preview is gone.
-            known = await self._store.database.write(partial(self._twin, new, call))
-            request.preview = None if known else await self._preview(call)
-        return await self._runner.apart(self._claim_and_run(new, call, request))
+            known = await self._store.database.write(partial(self._twin, new, granted))
+            request.preview = None if known else await self._preview(granted)
+        return await self._runner.apart(self._claim_and_run(new, granted, request))
 
     async def answer(self, action: Action, *, replayed: bool) -> Result:
         outcome = await self._actions.opened(action, "outcome", Outcome)
@@ -93,30 +93,32 @@ class Desk:
         assert result.action
         return Found([item]), result.action
 
-    def _new_action(self, call: Granted, request: Request, record: Record) -> Action:
-        target, user, now = call.route.target, call.caller.principal.user, time.time()
-        own = {name: value for name, value in call.arguments.items() if name not in target.capability.added_arguments}
+    def _new_action(self, granted: Granted, request: Request, record: Record) -> Action:
+        target, user, now = granted.route.target, granted.caller.principal.user, time.time()
+        own = {
+            name: value for name, value in granted.arguments.items() if name not in target.capability.added_arguments
+        }
         own = _one_spelling(target.capability.defaults | own)
-        key = _key(call)
+        key = _key(granted)
         action = Action(
             id=ID_PREFIX + secrets.token_hex(10),
-            state="draft" if call.decision.verdict == "draft_only" else "awaiting_approval",
+            state="draft" if granted.decision.verdict == "draft_only" else "awaiting_approval",
             user=user,
-            lease=call.caller.lease.id,
+            lease=granted.caller.lease.id,
             capability=target.capability.versioned_id,
             resource=target.resource,
             fingerprint=self._hash(_canonical([user, target.capability.versioned_id, target.resource, own])).hex(),
             key_hash=self._hash(_canonical([user, key.encode(errors="replace")])).hex() if key else None,
-            binding=self._runner.binding(call),
+            binding=self._runner.binding(granted),
             record=record,
-            reason=call.decision.reason,
-            quorums=call.decision.quorums,
+            reason=granted.decision.reason,
+            quorums=granted.decision.quorums,
             created_at=now,
             due_at=now + self._approvals.decide_within,
         )
-        if call.decision.verdict == "allow":
+        if granted.decision.verdict == "allow":
             action.state, action.runner, action.dispatched_at = "running", this_process(), now
-            action.due_at = now + seconds_to_run(call)
+            action.due_at = now + seconds_to_run(granted)
         return action
 
     async def _preview(self, granted: Granted) -> Preview:
@@ -127,16 +129,18 @@ class Desk:
             route.resource, granted.decision.objects, call, lambda client: preview(client, granted.typed, call)
         )
 
-    async def _claim_and_run(self, new: Action, call: Granted, request: Request) -> Result:
+    async def _claim_and_run(self, new: Action, granted: Granted, request: Request) -> Result:
         sealed = self._actions.seal(new, "request", request)
-        previewed = new.state not in WAITING or not call.route.offer.preview or request.preview is not None
-        action, how = await self._store.database.write(partial(self._claim, new, call, sealed if previewed else None))
+        previewed = new.state not in WAITING or not granted.route.offer.preview or request.preview is not None
+        action, how = await self._store.database.write(
+            partial(self._claim, new, granted, sealed if previewed else None)
+        )
         try:
             if how == "joined":
                 action = await self._runner.awaited(action)
             elif action.state == "running":
                 stored = request if how == "made" else await self._actions.opened(action, "request", Request)
-                action = await self._runner.run(action, call, stored or request, self._approvals.use_within)
+                action = await self._runner.run(action, granted, stored or request, self._approvals.use_within)
                 if how == "begun" and stored:
                     self._runner.announce(action, stored)
             else:
@@ -147,13 +151,13 @@ class Desk:
                 dispatch.internal(error)
             return answers.answer(action, None, self.link(action), replayed=how == "joined")
 
-    def _claim(self, new: Action, call: Granted, sealed: str | None, transaction: Transaction) -> Claim:
-        lease = call.caller.lease
+    def _claim(self, new: Action, granted: Granted, sealed: str | None, transaction: Transaction) -> Claim:
+        lease = granted.caller.lease
         if self._store.leases.is_revoked(transaction, lease.id):
             raise CallError("unauthenticated", "The lease has been revoked. Ask for a new one.")
-        if twin := self._twin(new, call, transaction):
+        if twin := self._twin(new, granted, transaction):
             if twin.state == "approved":
-                return self._runner.begin(transaction, twin, call), "begun"
+                return self._runner.begin(transaction, twin, granted), "begun"
             return twin, "joined"
         if sealed is None:
             raise CallError("conflict", "An identical action ended while this call was under way. Call again.")
@@ -162,21 +166,21 @@ class Desk:
         earlier = self._actions.alike(transaction, new.fingerprint) if new.state in WAITING else None
         if earlier and earlier.state == "succeeded":  # the agent may only have come back late for the outcome
             new.reason += f" The same was done already ({earlier.id}), so this would do it again."
-        self._store.leases.spend(transaction, lease, writes=1, cost=call.route.cost)
+        self._store.leases.spend(transaction, lease, writes=1, cost=granted.route.cost)
         self._actions.add(transaction, new, sealed)
         return new, "made"
 
-    def _twin(self, new: Action, call: Granted, transaction: Transaction) -> Action | None:
+    def _twin(self, new: Action, granted: Granted, transaction: Transaction) -> Action | None:
         """The earlier action that this call repeats, if it does."""
         if new.key_hash:
             twin = self._actions.with_key(transaction, new.key_hash)
             if twin and twin.fingerprint != new.fingerprint:
                 raise CallError("conflict", "That `idempotency_key` was used with other arguments. Send a new one.")
-        elif call.route.target.capability.repeats == "join":
+        elif granted.route.target.capability.repeats == "join":
             twin = self._actions.alike(transaction, new.fingerprint)
         else:
             return None
-        if twin and twin.state in NOT_YET_RUN and (change := outdated(twin, new.binding, call)):
+        if twin and twin.state in NOT_YET_RUN and (change := outdated(twin, new.binding, granted)):
             twin.error = Error("conflict", change)
             self._actions.move(transaction, twin, "cancelled")
         return twin if twin is None or new.key_hash or self._still_answers(transaction, twin) else None
@@ -196,11 +200,11 @@ class Desk:
         return twin.state != "failed" or bool(twin.approvers)  # only a held write's failure comes as news
 
 
-def outdated(action: Action, binding: str, call: Granted) -> str | None:
+def outdated(action: Action, binding: str, granted: Granted) -> str | None:
     """Why what was asked, or approved, no longer stands."""
     if action.binding != binding:
         return "The capability's definition or the resource's settings have changed since it was asked for."
-    if action.state == "approved" and not is_approved(action.approvers, action.user, call.decision.quorums):
+    if action.state == "approved" and not is_approved(action.approvers, action.user, granted.decision.quorums):
         return "The rules now ask for other approvers."
     return None
 
@@ -214,20 +218,20 @@ def _one_spelling(value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-def _key(call: Granted) -> str | None:
+def _key(granted: Granted) -> str | None:
     """An outside tool's own `idempotency_key` is passed on, and serves us too."""
-    argument, beside = call.arguments.get("idempotency_key"), call.invocation.idempotency_key
+    argument, beside = granted.arguments.get("idempotency_key"), granted.invocation.idempotency_key
     if argument and beside and argument != beside:
         raise CallError("invalid_arguments", "The `idempotency_key` argument and header differ. Send one.")
     return str(argument or beside or "") or None
 
 
-def _request(call: Granted) -> Request:
-    target, invocation, real = call.route.target, call.invocation, call.stands_in_for
+def _request(granted: Granted) -> Request:
+    target, invocation, real = granted.route.target, granted.invocation, granted.stands_in_for
     named = {"resource": target.resource} if "resource" in target.capability.added_arguments else {}
     return Request(
         name=real.route.alias.name if real and real.route.alias else target.capability.versioned_id,
-        arguments=call.arguments | named,
+        arguments=granted.arguments | named,
         surface=invocation.surface,
         traceparent=invocation.traceparent,
         preview=None,

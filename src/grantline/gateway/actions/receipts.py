@@ -16,13 +16,13 @@ _ITEM_PARTS = ("object_id", "evidence_url_or_path", "updated_at", "summary")
 _WHOLE = "result"
 
 
-def receipt(call: Granted, action: Action, found: Found) -> Found:
+def receipt(granted: Granted, action: Action, found: Found) -> Found:
     """Only what the capability calls safe, and what the resource reveals."""
-    capability, reveal = call.route.target.capability, call.route.target.settings.reveal
+    capability, reveal = granted.route.target.capability, granted.route.target.settings.reveal
     if capability.relayed or capability.receipt is None:
         return found
     fields: dict[str, Any] = {}
-    for item in (without(each, call.decision.hidden_fields) for each in found.items[:1]):
+    for item in (without(each, granted.decision.hidden_fields) for each in found.items[:1]):
         inner = item.fields.get("structuredContent") if capability.definition else item.fields
         known = {} if capability.definition else {part: getattr(item, part) for part in _ITEM_PARTS}
         known |= inner if isinstance(inner, dict) else {}

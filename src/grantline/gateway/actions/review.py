@@ -9,7 +9,7 @@ import msgspec
 
 from grantline.config.policy import Approvals
 from grantline.contract.errors import CallError
-from grantline.contract.invocation import Invocation, Principal
+from grantline.contract.invocation import AUDIT_SCOPE, Invocation, Principal
 from grantline.contract.result import Error
 from grantline.contract.times import timestamp
 from grantline.gateway import dispatch
@@ -50,7 +50,7 @@ class Review:
         return action
 
     def may_see(self, action: Action, person: Principal) -> bool:
-        return person.holds("audit") or may_manage(person, action.user, action.quorums)
+        return person.holds(AUDIT_SCOPE) or may_manage(person, action.user, action.quorums)
 
     def require_approver(self, action: Action, person: Principal) -> None:
         _require(action, NOT_YET_RUN)
@@ -92,16 +92,16 @@ class Review:
         async with self._announcing(action):
             self.require_approver(action, person)
             try:
-                call, request = await self._regrant(action)
+                granted, request = await self._regrant(action)
             except CallError as refusal:
                 if refusal.code == "audit_unavailable":
                     raise
                 await self._change(action.id, NOT_YET_RUN, "cancelled", None, Error("denied", refusal.message))
                 message = f"The action is cancelled, and nothing was done. {refusal.message}"
                 raise CallError(refusal.code, message) from None
-            if set(call.decision.quorums) - set(action.quorums) and action.state in WAITING:
-                await self._store.database.write(partial(self._tighten, action.id, call.decision.quorums))
-            return await self._runner.apart(self._approve_and_run(action.id, person, call, request))
+            if set(granted.decision.quorums) - set(action.quorums) and action.state in WAITING:
+                await self._store.database.write(partial(self._tighten, action.id, granted.decision.quorums))
+            return await self._runner.apart(self._approve_and_run(action.id, person, granted, request))
 
     async def reject(self, action_id: str, person: Principal, reason: str | None = None) -> Action:
         async with self._announcing(await self._managed(action_id, person)):
@@ -120,9 +120,9 @@ class Review:
         outcome = await self._actions.opened(action, "outcome", Outcome)
         if not action.undoable or outcome is None:
             raise CallError("denied", f"`{action.capability}` declares no way to undo it, or it ended over a week ago.")
-        call, _ = await self._regrant(action, for_undo=True)
+        granted, _ = await self._regrant(action, for_undo=True)
         async with self._announcing(action):
-            return await self._runner.apart(self._undo(action.id, person, call, outcome))
+            return await self._runner.apart(self._undo(action.id, person, granted, outcome))
 
     @asynccontextmanager
     async def _announcing(self, action: Action) -> AsyncIterator[None]:
@@ -152,12 +152,12 @@ class Review:
             name=request.name, arguments=request.arguments, surface=request.surface, traceparent=request.traceparent
         )
         try:
-            call = view.grant(caller, invocation, *view.resolve(request.name, request.arguments), request.arguments)
+            granted = view.grant(caller, invocation, *view.resolve(request.name, request.arguments), request.arguments)
         except CallError as error:
             raise CallError("denied", f"The policy no longer allows it. {error.message}") from None
-        if change := outdated(action, self._runner.binding(call), call):
+        if change := outdated(action, self._runner.binding(granted), granted):
             raise CallError("conflict", change + (" Undo it at the source." if for_undo else ""))
-        return call, request
+        return granted, request
 
     def _tighten(self, action_id: str, quorums: tuple[Quorum, ...], transaction: Transaction) -> None:
         """A rule that was added while the action waited binds it too."""
@@ -165,7 +165,7 @@ class Review:
         action.quorums = tuple(dict.fromkeys(action.quorums + quorums))
         self._actions.move(transaction, action, action.state)
 
-    async def _approve_and_run(self, action_id: str, person: Principal, call: Granted, request: Request) -> Action:
+    async def _approve_and_run(self, action_id: str, person: Principal, granted: Granted, request: Request) -> Action:
         def approve(transaction: Transaction) -> Action:
             action = self._load(transaction, action_id, NOT_YET_RUN)
             if action.state in WAITING:
@@ -176,11 +176,11 @@ class Review:
                 enough = is_approved(action.approvers, action.user, action.quorums)
                 state: State = "approved" if enough else action.state
                 self._actions.move(transaction, action, state, by=person.user, within=self._approvals.use_within)
-            return self._runner.begin(transaction, action, call) if action.state == "approved" else action
+            return self._runner.begin(transaction, action, granted) if action.state == "approved" else action
 
         action = await self._store.database.write(approve)
         if action.state == "running":
-            return await self._runner.run(action, call, request, self._approvals.use_within)
+            return await self._runner.run(action, granted, request, self._approvals.use_within)
         return action
 
     async def _undo(self, action_id: str, person: Principal, granted: Granted, outcome: Outcome) -> Action:

@@ -42,16 +42,16 @@ class Runner:
         """Tells an action's approvers how it stands."""
         self._bind = store.keys.hasher("binding")
 
-    def binding(self, call: Granted) -> str:
+    def binding(self, granted: Granted) -> str:
         """An approval holds only for this definition of the capability, and these settings of the resource."""
-        targets = [each.route.target for each in (call, call.stands_in_for) if each]
+        targets = [each.route.target for each in (granted, granted.stands_in_for) if each]
         facts = [(each.capability.schema_hash, each.capability.risk, each.settings) for each in targets]
         return self._bind(msgspec.json.encode(facts, enc_hook=str, order="sorted")).hex()
 
-    def begin(self, transaction: Transaction, action: Action, call: Granted) -> Action:
+    def begin(self, transaction: Transaction, action: Action, granted: Granted) -> Action:
         """Records the intent. Of all who race for an approved action, only one gets past this."""
         action.runner, action.error = this_process(), None
-        return self._actions.move(transaction, action, "running", within=seconds_to_run(call))
+        return self._actions.move(transaction, action, "running", within=seconds_to_run(granted))
 
     async def run(self, action: Action, granted: Granted, request: Request, use_within: float) -> Action:
         """For an action whose intent this process has just recorded."""
@@ -130,9 +130,9 @@ class Runner:
         return await self._store.database.write(finish)
 
 
-def seconds_to_run(call: Granted) -> float:
+def seconds_to_run(granted: Granted) -> float:
     """After these, a running action's outcome is unknown."""
-    return call.route.target.settings.longest_call + _GRACE_SECONDS
+    return granted.route.target.settings.longest_call + _GRACE_SECONDS
 
 
 def this_process() -> str:

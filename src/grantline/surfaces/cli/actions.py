@@ -8,8 +8,9 @@ import click
 
 from grantline.contract.errors import CallError
 from grantline.contract.invocation import OWNER
-from grantline.surfaces.cli.output import as_json, print_json, say
+from grantline.surfaces.cli.output import print_json, say
 from grantline.surfaces.cli.shared import locating, require_operator, tell_each, time_option, wants_json, with_service
+from grantline.surfaces.showing import as_json
 
 if TYPE_CHECKING:
     from grantline.gateway.actions.review import Review

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from grantline.contract.record import Search
-from grantline.surfaces.cli.output import as_json, cell, print_json, print_line, print_table, progress, say
+from grantline.surfaces.cli.output import cell, print_json, print_line, print_table, progress, say
 from grantline.surfaces.cli.shared import F, locating, require_operator, time_option, wants_json, with_service
+from grantline.surfaces.showing import as_json
 
 if TYPE_CHECKING:
     from grantline.gateway.service import Service

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from grantline.surfaces.cli.output import plain, print_json, say
+from grantline.surfaces.cli.output import print_json, say
 from grantline.surfaces.cli.shared import configuration, locating, require_operator, run, wants_json
 from grantline.surfaces.setup.clients import CLIENTS
+from grantline.surfaces.showing import plain
 
 if TYPE_CHECKING:
     from grantline.surfaces.setup.connecting import Connection, Replacement

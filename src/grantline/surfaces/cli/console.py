@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from grantline.config.settings import USUAL_URL
 from grantline.contract.errors import CallError
 from grantline.surfaces.cli.output import print_json, say
 from grantline.surfaces.cli.shared import locating, require_operator, wants_json, with_service
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.option("--url", help="Where `grantline serve` is.  [default: http.public_url, or http://127.0.0.1:8750]")
+@click.option("--url", help=f"Where `grantline serve` is.  [default: http.public_url, or {USUAL_URL}]")
 @locating
 def console(url: str | None) -> None:
     """Print a one-time link that signs you in to the console as the local owner. Needs a terminal.
@@ -27,7 +28,7 @@ def console(url: str | None) -> None:
     from grantline.surfaces.console.sessions import LINK_SECONDS, Sessions
 
     async def link(service: "Service") -> str:
-        served_at = (url or service.public_url or "http://127.0.0.1:8750").rstrip("/").removesuffix("/console")
+        served_at = (url or service.public_url or USUAL_URL).rstrip("/").removesuffix("/console")
         return f"{served_at}/console/enter?key={await Sessions(service).new_link()}"
 
     try:

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 import click
 
 from grantline.contract.errors import ConfigError
-from grantline.surfaces.cli.output import as_json, plain, print_json, print_table, say
+from grantline.surfaces.cli.output import print_json, print_table, say
 from grantline.surfaces.cli.shared import locating, require_operator, run, wants_json
+from grantline.surfaces.showing import as_json, plain
 
 if TYPE_CHECKING:
     from grantline.gateway.pinning import Survey

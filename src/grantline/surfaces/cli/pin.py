@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from grantline.surfaces.cli.output import as_json, print_json, say
+from grantline.surfaces.cli.output import print_json, say
 from grantline.surfaces.cli.shared import configuration, locating, require_operator, run, wants_json
+from grantline.surfaces.showing import as_json
 
 if TYPE_CHECKING:
     from collections.abc import Iterable

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from grantline.config.settings import USUAL_PORT
 from grantline.surfaces.cli.shared import (
     configurations,
     locating,
@@ -38,7 +39,9 @@ def stdio() -> None:
 
 @click.command()
 @click.option("--host", default="127.0.0.1", show_default=True)
-@click.option("--port", type=click.IntRange(0, 65535), default=8750, show_default=True, help="0 takes a free one.")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=USUAL_PORT, show_default=True, help="0 takes a free one."
+)
 @click.option("--workers", type=click.IntRange(1, 256), default=1, show_default=True, help="Processes.")
 @click.option("--tls-cert", type=Path, metavar="FILE", help="Serve HTTPS with this PEM certificate chain.")
 @click.option("--tls-key", type=Path, metavar="FILE", help="The certificate's private key.")

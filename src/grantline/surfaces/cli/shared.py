@@ -12,7 +12,8 @@ import click
 
 from grantline.contract.errors import CallError, ConfigError
 from grantline.contract.times import Duration
-from grantline.surfaces.cli.output import plain, print_json, print_table, say
+from grantline.surfaces.cli.output import print_json, print_table, say
+from grantline.surfaces.showing import plain
 
 if TYPE_CHECKING:
     from logging import Logger

@@ -9,9 +9,9 @@ from typing import Any
 from starlette.responses import Response, StreamingResponse
 
 from grantline.connectors.spreadsheets import inert
-from grantline.surfaces.cli.output import as_json, plain
 from grantline.surfaces.console.filters import Filters, for_their_eyes
 from grantline.surfaces.console.visit import Visit
+from grantline.surfaces.showing import as_json, plain
 
 _BATCH = 250
 _COLUMNS = (

@@ -7,7 +7,8 @@ from datetime import datetime
 from jinja2 import Environment, PackageLoader
 from markupsafe import Markup, escape
 
-from grantline.surfaces.cli.output import as_json, spelt_out
+from grantline.config.settings import USUAL_URL
+from grantline.surfaces.showing import as_json, spelt_out
 
 _QUOTED = re.compile(r"`([^`\n]+)`")
 _UNITS = ((86400, "day"), (3600, "hour"), (60, "minute"))
@@ -62,6 +63,7 @@ TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+TEMPLATES.globals["usual_url"] = USUAL_URL
 TEMPLATES.filters |= {
     "prose": prose,
     "ago": ago,

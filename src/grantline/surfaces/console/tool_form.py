@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from grantline.gateway.validation import read_arguments
-from grantline.surfaces.cli.output import as_json
+from grantline.surfaces.showing import as_json
 
 _PREFIX = "argument."
 

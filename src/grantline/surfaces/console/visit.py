@@ -10,9 +10,8 @@ from starlette.background import BackgroundTask
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from grantline.connectors.audit import AUDIT_SCOPE
 from grantline.contract.errors import CallError
-from grantline.contract.invocation import Invocation, Principal
+from grantline.contract.invocation import AUDIT_SCOPE, Invocation, Principal
 from grantline.contract.result import Result
 from grantline.gateway.access import View
 from grantline.gateway.service import Service

@@ -17,8 +17,8 @@ from grantline.gateway.actions.stored import Request
 from grantline.gateway.admission import token_file
 from grantline.gateway.service import Service
 from grantline.store.actions import WAITING
-from grantline.surfaces.cli.output import plain
 from grantline.surfaces.mcp.sdk import Context, InputRequired, is_modern, kinds_declared
+from grantline.surfaces.showing import plain
 
 ANSWER_SECONDS = 300
 STATE = "approval."

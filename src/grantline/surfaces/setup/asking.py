@@ -11,9 +11,10 @@ import click
 from grantline.config.lock import Pins
 from grantline.config.settings import entries, stored_references
 from grantline.gateway.pinning import Survey
-from grantline.surfaces.cli.output import plain, print_table, say
+from grantline.surfaces.cli.output import print_table, say
 from grantline.surfaces.setup.grading import Grades, graded, proposals
 from grantline.surfaces.setup.risks import DENIED, GRADES, Proposed
+from grantline.surfaces.showing import plain
 
 _LEVELS = "R0 and R1 read. R2 writes at once. R3 is drafted for you to apply. R4 and deletes wait for your approval."
 _REACHING = ("url", "path", "cwd", "executable", "plugin", "issuer", "jwks_url", "token_url", "revocation_url")

@@ -77,7 +77,7 @@ class Library:
         self._settings, self._context, self._rules = settings, context, rules
         # All that changes what a file becomes. Which files are shown is checked at each start.
         recipe = [__version__, settings.kind, settings.encoding, settings.personal_data]
-        cache = context.cache / schemas.digest(recipe)[-16:] / schemas.digest(context.objects)[-16:]
+        cache = context.cache / schemas.short_digest(recipe) / schemas.short_digest(context.objects)
         self._index = Index(cache, self._read, rules.unreadable_scope)
         self._listing = Listing(rules.suffixes)
         self._head: repository.Head | None = None

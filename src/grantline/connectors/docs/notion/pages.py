@@ -137,7 +137,7 @@ class Notion(DocumentSystem[NotionSettings, None]):
         content = await self.read("GET", path("/pages/{}/markdown", page.id), into=_Markdown)
         text = _SIGNATURE.sub("", content.markdown)
         # Notion's own times go by the minute. What is masked stays out, since a digest would let it be guessed.
-        now = schemas.digest(await on_thread_if_long(len(text), self.call.redactor.text, text))[-16:]
+        now = schemas.short_digest(await on_thread_if_long(len(text), self.call.redactor.text, text))
         if version not in (None, now):
             raise CallError("not_found", "Notion serves only the present version. Leave out `version`.")
         whole = not (content.truncated or content.unknown_block_ids)

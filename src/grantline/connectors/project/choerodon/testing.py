@@ -12,12 +12,13 @@ from msgspec.json import encode
 from msgspec.structs import replace
 
 from grantline.connectors.api import Found
+from grantline.connectors.pages import masks_in
 from grantline.connectors.project.choerodon import objects as c7n
 from grantline.connectors.project.choerodon.issues import Choerodon
 from grantline.connectors.project.choerodon.objects import Id, Page
 from grantline.connectors.tests import capabilities as contract
 from grantline.connectors.tests.capabilities import Status
-from grantline.connectors.tests.masking import masked, masks_in, shortened
+from grantline.connectors.tests.masking import masked, shortened
 from grantline.connectors.vendor import item, offer, page_of, path, together
 from grantline.connectors.vendor.reach import not_found
 from grantline.connectors.vendor.scanning import has_words, scan

@@ -112,6 +112,16 @@ async def test_a_hidden_field_is_gone_from_items_summaries_and_the_list_of_field
     assert (hidden.items[0].fields, whole.items[0].fields["author"]) == ({"text": "hello"}, "the-author")
 
 
+async def test_what_was_masked_in_a_hidden_field_is_not_told(project):
+    Repository(project.folder / "repo").commit({"f": "url = postgres://shop:Zq8xv7Lm2kPw@db/shop\n"})
+    repo = '[resources.repo]\nkind = "git"\npath = "repo"\naccess = "both"\nallow = ["read"]\n'
+    async with inside(project, repo + role('resources = ["*"]\nhide = ["text"]')) as gateway:
+        agents = [await gateway.agent(user) for user in ("dev1", "owner")]
+        hidden, whole = [await agent.call("code.read_file", path="f") for agent in agents]
+
+    assert hidden.ok and (hidden.redactions, [each.field for each in whole.redactions]) == ([], ["items.0.fields.text"])
+
+
 async def test_a_receipt_reveals_no_field_that_a_role_hides(project):
     resource = probe(extra='reveal = ["result", "summary"]\ncredential = { file = "../{user}" }')
     for user in ("dev1", "owner"):

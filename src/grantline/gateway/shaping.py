@@ -47,7 +47,7 @@ class Shaper:
     async def shape(self, granted: Granted, place: Place, span: int, found: Found) -> tuple[Result, int]:
         """Also gives the size of the items."""
         capability, redactor = granted.route.target.capability, granted.route.resource.redactor()
-        masks = _declared(found.redactions, place.skip) if found.redactions else {}
+        masks = _declared(granted, found.redactions, place.skip) if found.redactions else {}
         items, encoded = await _clean(granted, _unsent(found.items, place), masks, redactor)
         notes = _notes(found.notes, redactor) if found.notes else []
 
@@ -78,7 +78,7 @@ class Shaper:
 
     async def cleaned(self, granted: Granted, found: Found) -> Found:
         """Filtered and redacted, but not bound: for another connector to build on."""
-        masks = _declared(found.redactions, 0)
+        masks = _declared(granted, found.redactions, 0)
         items, _ = await _clean(granted, found.items, masks, granted.route.resource.redactor())
         return replace(found, items=items, redactions=[each for at in sorted(masks) for each in _listed(at, masks[at])])
 
@@ -129,11 +129,12 @@ def without(item: Item, hidden: frozenset[str]) -> Item:
     return replace(item, fields=fields, summary=item.object_id)  # the summary may quote a hidden field
 
 
-def _declared(redactions: Sequence[Redaction], skip: int) -> dict[int, Masked]:
+def _declared(granted: Granted, redactions: Sequence[Redaction], skip: int) -> dict[int, Masked]:
+    """What the connector masked itself, in the items and fields that are sent."""
     masks: dict[int, Masked] = {}
     for redaction in redactions:
         _, index, field = redaction.field.split(".", 2)
-        if int(index) >= skip:
+        if int(index) >= skip and field.removeprefix("fields.") not in granted.decision.hidden_fields:
             masks.setdefault(int(index) - skip, Counter())[field, redaction.kind] += redaction.count
     return masks
 

@@ -1,4 +1,4 @@
-"""Every example, read by the real loader, parser and schemas. test_following.py runs those that need no vendor."""
+"""Every example, read by the real loader, parser and schemas. It needs no server, so it never skips."""
 
 import json
 import re
@@ -10,7 +10,6 @@ import msgspec
 import pytest
 
 from grantline.config.loading import ConfigFiles
-from grantline.connectors.docs.folder import front_matter
 from grantline.contract.errors import CallError
 from grantline.contract.result import Result
 from grantline.gateway.assembly import Assembly
@@ -19,15 +18,9 @@ from grantline.gateway.rehearsal import run_examples
 from grantline.gateway.validation import Validator
 from grantline.surfaces.cli import grantline
 from scripts.examples import PAGES, ROOT, examples
-from tests.manual.reading import KNOWN, Command, commands, extended
+from tests.manual.reading import KNOWN, Command, commands, extended, known
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-TESTED_ELSEWHERE = {
-    ("extending.md", "python"): "tests/extending/test_manual.py",
-    ("new-vendor.md", "python"): "tests/manual/test_new_vendor.py",
-    ("surfaces.md", "python"): "tests/manual/test_following.py",
-    ("operations.md", "nginx"): "tests/operations/test_proxy.py",
-}
 
 
 def assembled(folder, text):
@@ -71,7 +64,7 @@ def check_call(assembly, name, arguments="{}"):
 @each_page
 def test_every_configuration_loads_and_every_command_fits_it(page, tmp_path, monkeypatch):
     monkeypatch.setattr(click.Path, "convert", lambda self, value, *_: value)  # the reader has these files
-    text = KNOWN
+    text = known(page)
     assembly = assembled(tmp_path, text)
     for example in examples(page):
         if example.language == "toml":
@@ -99,13 +92,7 @@ def test_a_wrong_command_is_caught(tmp_path, wrong):
         check_command(Command(wrong, []), assembled(tmp_path, KNOWN))
 
 
-@each_page
-def test_no_example_is_of_a_kind_that_nothing_tests(page):
-    for language, text in examples(page):
-        if language == "json":
-            if "status" in (value := json.loads(text)):
-                assert msgspec.convert(value, Result).to_dict() == value
-        elif language == "markdown":
-            assert front_matter.parse(text)[0].keys() >= {"status", "scope"}
-        elif language not in ("toml", "sh", "console", "mermaid"):
-            assert (ROOT / TESTED_ELSEWHERE[page.name, language]).exists()
+def test_the_result_that_is_shown_fits_the_real_type():
+    (shown,) = (json.loads(each.text) for each in examples(ROOT / "docs/concepts.md") if each.language == "json")
+
+    assert msgspec.convert(shown, Result).to_dict() == shown

@@ -143,3 +143,10 @@ async def test_only_a_metric_can_be_changed_and_only_to_a_query(rig, tool):
         rig.assert_failed(await gateway.invoke("bi.update_metric", {"id": ORDERS, "description": "x"}), "not_found")
         result = await gateway.invoke("bi.update_metric", {"id": tool.metric, "definition": "SUM(amount)"})
     rig.assert_failed(result, "invalid_arguments")
+
+
+@metabase
+async def test_a_url_that_ends_in_the_apis_own_path_gives_the_same_links(rig, tool):
+    rig.path = "/api/"
+    async with rig.open() as gateway:
+        assert (await gateway.invoke(*rig.read)).items[0].evidence_url_or_path == f"{tool.url}/dashboard/1"

@@ -5,6 +5,7 @@ from tests.project.fake_feishu_project import FakeFeishuProject
 from tests.support.actions import undo
 from tests.support.faults import ids
 from tests.support.project import pages
+from tests.support.standin import Reply
 
 pytestmark = pytest.mark.parametrize("fake", [FakeFeishuProject], indirect=True)
 
@@ -48,6 +49,12 @@ async def test_a_long_scan_is_bounded_and_continues(rig, fake, monkeypatch):
     async with rig.open() as gateway:
         parts = await pages(gateway, "project.search_tasks", {"state": "doing"})
     assert not parts[0].items and ids(*parts) == ["shop/story/1"]
+
+
+async def test_a_failure_is_one_however_long_its_reply(rig, fake):
+    fake.inject(Reply(200, {"err_code": 20006, "err_msg": "long " * 20_000, "data": []}))
+    async with rig.open() as gateway:
+        rig.assert_failed(await gateway.invoke(*rig.read), "source_unavailable")
 
 
 async def test_each_request_of_a_write_has_its_own_idempotency_key(rig, fake):

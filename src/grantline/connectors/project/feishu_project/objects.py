@@ -1,6 +1,6 @@
 """The parts of Feishu Project's replies that are used. It writes an empty list as null."""
 
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 from msgspec import Struct
 
@@ -16,7 +16,7 @@ class Pagination(Struct):
 
 
 class Reply(Struct, Generic[T]):
-    err_code: int
+    err_code: Literal[0]
     data: T | None = None
     pagination: Pagination | None = None
 

@@ -1,9 +1,8 @@
 """Work items as tasks, through a plugin that acts as one user."""
 
 import re
-from collections.abc import Callable
 from datetime import datetime, time
-from functools import cache, cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, TypeVar
 from uuid import NAMESPACE_URL, uuid5
 
@@ -39,6 +38,7 @@ _EXPAND = {"need_user_detail": True}
 _MAX_PAGE = 200
 _MAX_IDS = 50
 _MAX_COMMENT_PAGES = 5
+_MAX_ERROR_BYTES = 64 << 10
 _STATE_FLOW = 1
 # The SDK lists no error codes, so these are unverified. Any other code is judged by its HTTP status.
 _STATUS_OF_CODE = {10001: 403, 10021: 401, 10022: 401, 10211: 401, 10429: 429, 30005: 404, 50006: 500}
@@ -63,11 +63,6 @@ class FeishuProject(Tracker[FeishuProjectSettings]):
     name = "Feishu Project"
     prefix = "/open_api"
 
-    @cached_property
-    def _allows(self) -> Callable[..., bool]:
-        """A page's items all ask about the same space."""
-        return cache(self.reach.allows)
-
     async def login(self, secret: str) -> Token:
         if len(parts := secret.split(":")) != 3 or not all(parts):
             raise CallError("source_unavailable", "Write the credential as plugin_id:plugin_secret:user_key.")
@@ -79,6 +74,8 @@ class FeishuProject(Tracker[FeishuProjectSettings]):
         return self.with_headers(request, {"X-PLUGIN-TOKEN": token.value, "X-USER-KEY": token.extra})
 
     def failure(self, response: Response) -> CallError | None:
+        if len(response.body) > _MAX_ERROR_BYTES:  # not worth decoding twice: `Reply` accepts only a success
+            return super().failure(response)
         try:
             verdict = self.decode(response, feishu.Verdict)
         except CallError:
@@ -104,7 +101,7 @@ class FeishuProject(Tracker[FeishuProjectSettings]):
         def keep(row: WorkItem) -> bool:
             assigned = assignee is None or assignee in row.assignees
             wanted = assigned and asked.state in (None, row.state) and has_words(row.name, words)
-            return wanted and self._allows(row.simple_name, row.project_key)
+            return wanted and self.reach.allows(row.simple_name, row.project_key)
 
         sparse = bool(assignee or asked.state or words[1:])
         rows, position = await scan(self.call, projects or await self._spaces(), read, keep, sparse=sparse)
@@ -275,7 +272,7 @@ class FeishuProject(Tracker[FeishuProjectSettings]):
         return moment and datetime.fromisoformat(moment).astimezone(self.settings.zone).date().isoformat()
 
     def _task(self, row: WorkItem) -> Task:
-        space = row.simple_name if row.simple_name and self._allows(row.simple_name) else row.project_key
+        space = row.simple_name if row.simple_name and self.reach.allows(row.simple_name) else row.project_key
         names, assignees = feishu.names(row.user_details), row.assignees
         priority, description = row.values.get("priority"), row.values.get("description")
         return Task(

@@ -117,7 +117,7 @@ async def test_what_was_masked_in_a_hidden_field_is_not_told(project):
     repo = '[resources.repo]\nkind = "git"\npath = "repo"\naccess = "both"\nallow = ["read"]\n'
     async with inside(project, repo + role('resources = ["*"]\nhide = ["text"]')) as gateway:
         agents = [await gateway.agent(user) for user in ("dev1", "owner")]
-        hidden, whole = [await agent.call("code.read_file", path="f") for agent in agents]
+        hidden, whole = [await agent.call("code.read_file", {"path": "f"}) for agent in agents]
 
     assert hidden.ok and (hidden.redactions, [each.field for each in whole.redactions]) == ([], ["items.0.fields.text"])
 

@@ -64,7 +64,7 @@ class FakeHubSpot(StandIn):
             pipeline = "77" if id == "3" else "default"
             deal = {"dealname": title, "pipeline": pipeline, "dealstage": f"{pipeline}{STAGES.index(stage)}"}
             deal |= {"hs_is_closed": str(state != "open").lower(), "hs_is_closed_won": str(state == "won").lower()}
-            deal |= {"amount": "1234567890123.1", "closedate": "2027-03-01T10:00:00.120Z"}
+            deal |= {"amount": "1234567890123.1", "closedate": "2027-03-02T03:00:00.120Z"}
             self.objects["deals"][id] = deal | owned | {"associations.company": account}
         for n, kind in enumerate(KINDS):
             activity = {"hs_timestamp": f"2026-12-0{9 - n}T00:00:00.000Z", self.texts[kind]: f"Text {n}"}
@@ -96,7 +96,7 @@ class FakeHubSpot(StandIn):
 
     @route("GET", "/account-info/v3/details")
     def details(self, request):
-        return {"portalId": 4242, "uiDomain": "app-eu1.hubspot.com", "companyCurrency": "USD"}
+        return {"portalId": 4242, "uiDomain": "app-eu1.hubspot.com", "companyCurrency": "USD", "timeZone": "US/Eastern"}
 
     @route("GET", "/crm/v3/owners/")
     def owners(self, request):

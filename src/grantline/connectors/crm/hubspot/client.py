@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, Generic, TypeVar
+from zoneinfo import ZoneInfo
 
 from msgspec import Struct, field
 
 from grantline.connectors.api import Finding
-from grantline.connectors.vendor import Api, Response, Token, VendorSettings, path
+from grantline.connectors.vendor import Api, Response, Token, VendorSettings, path, utc
 from grantline.connectors.vendor.reach import not_found
 from grantline.contract.errors import CallError
 
@@ -70,6 +72,16 @@ class Portal(Struct, rename="camel"):
     portal_id: int
     ui_domain: str = "app.hubspot.com"
     company_currency: str | None = None
+    time_zone: str = "UTC"
+
+    def day_of(self, moment: str | None) -> str | None:
+        """As the portal's users see it. HubSpot keeps a day that they pick as a moment, and gives that in UTC."""
+        if not (moment := utc(moment)):
+            return None
+        try:
+            return datetime.fromisoformat(moment).astimezone(ZoneInfo(self.time_zone)).date().isoformat()
+        except (LookupError, ValueError, OSError):
+            return moment  # whole, since its day is not known
 
     def link(self, type_id: str, id: str) -> str:
         return f"https://{self.ui_domain}/contacts/{self.portal_id}/record/{type_id}/{id}"

@@ -149,7 +149,7 @@ class HubSpot(Client, Crm[HubSpotSettings]):
                 state=_state(deal),
                 amount=self._amount(value("amount")),
                 currency=value("deal_currency_code") or portal.company_currency,
-                close_date=(utc(value("closedate")) or "")[:10] or None,
+                close_date=portal.day_of(value("closedate")),
                 owner=_owner(deal, owners),
             )
             link = portal.link(_TYPE_IDS["opportunity"], deal.id)

@@ -127,3 +127,17 @@ async def test_a_nullable_reference_takes_null_and_keeps_its_other_rules(setup, 
         assert (await gateway.invoke("api.create", {"field": None})).ok
         assert (await gateway.invoke("api.create", {"field": good})).ok
         assert (await gateway.invoke("api.create", {"field": bad})).error.code == "invalid_arguments"
+
+
+@pytest.mark.parametrize("demand", [{"required": ["id", "name"]}, {"required": ["id", "name"], "minProperties": 1}])
+async def test_a_read_only_property_is_not_asked_for_whichever_part_requires_it(setup, project, demand):
+    field = {"allOf": [{"$ref": "#/components/schemas/Owner"}, demand]}
+    spec = document(
+        {"/orders": {"post": operation("create", body={"properties": {"field": field}})}},
+        Owner={"allOf": [{"$ref": "#/components/schemas/Stored"}], "properties": {"name": TEXT}},
+        Stored={"type": "object", "properties": {"id": TEXT | {"readOnly": True}}},
+    )
+    await setup('create = "R2"', document=spec)
+    async with project.open() as gateway:
+        assert (await gateway.invoke("api.create", {"field": {"name": "a"}})).ok
+        assert (await gateway.invoke("api.create", {"field": {}})).error.code == "invalid_arguments"

@@ -45,7 +45,7 @@ class Resolver:
         for key in filter(node.get, _MAPS):
             plain[key] = {str(name): self.schema(each, within) for name, each in node[key].items()}
         self._add_exclusive_bounds(node, plain)
-        self._drop_read_only(node, plain)
+        _drop(self._read_only(node, within) if node.keys() & {"properties", "allOf"} else set(), plain)
         return _or_null(_merged(plain)) if node.get("nullable") else _merged(plain)
 
     def _add_exclusive_bounds(self, node: dict[str, Any], plain: dict[str, Any]) -> None:
@@ -57,16 +57,15 @@ class Resolver:
             elif value and bound in plain:
                 plain[exclusive] = plain.pop(bound)
 
-    def _drop_read_only(self, node: dict[str, Any], plain: dict[str, Any]) -> None:
-        """Such a property is for replies alone, even where it is required."""
-        required = plain.pop("required", None)  # in a Swagger parameter it is a flag
-        required = list(map(str, required)) if isinstance(required, list) else []
-        for name, each in (node.get("properties") or {}).items():
-            if isinstance(each, dict) and self.followed(each).get("readOnly"):
-                del plain["properties"][str(name)]
-                required = [other for other in required if other != str(name)]
-        if required:
-            plain["required"] = required
+    def _read_only(self, node: Any, within: tuple[str, ...]) -> set[str]:
+        """The properties, its own or inherited, that are for replies alone."""
+        if not isinstance(node, dict) or node.get("$ref") in within:
+            return set()
+        self._count()
+        within, node = (*within, node.get("$ref", "")), self.followed(node)
+        properties = (node.get("properties") or {}).items()
+        own = {str(name) for name, each in properties if isinstance(each, dict) and self.followed(each).get("readOnly")}
+        return own.union(*(self._read_only(part, within) for part in node.get("allOf", ())))
 
     def _literal(self, value: Any) -> Any:
         self._count()
@@ -95,6 +94,18 @@ class Resolver:
 def is_plain_object(schema: Any) -> bool:
     simple = {"type", "description", "properties", "required", "default", "additionalProperties"}
     return isinstance(schema, dict) and schema.keys() <= simple and not schema.get("additionalProperties")
+
+
+def _drop(names: set[str], schema: dict[str, Any]) -> None:
+    """Even where they are required, which any part of an `allOf` may say."""
+    required = schema.pop("required", None)  # in a Swagger parameter it is a flag
+    if isinstance(required, list) and (kept := [name for name in map(str, required) if name not in names]):
+        schema["required"] = kept
+    for name in names:
+        schema.get("properties", {}).pop(name, None)
+    for part in schema.get("allOf", ()) if names else ():
+        if isinstance(part, dict):
+            _drop(names, part)
 
 
 def _or_null(schema: dict[str, Any]) -> dict[str, Any]:

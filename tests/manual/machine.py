@@ -23,6 +23,7 @@ class Machine:
     def __init__(self, home, monkeypatch):
         self.home, self.project, self._monkeypatch = home, home / "sample", monkeypatch
         self.config = self.project / "grantline.toml"
+        self._exported = set()
         make_sample(self.project)
         self.config.unlink()
         for name in [name for name in os.environ if re.match(r"XDG_|CLAUDE_|CODEX_|GEMINI_|PG", name)]:
@@ -36,6 +37,7 @@ class Machine:
     def export(self, name, value):
         """For terminals that are opened from now on."""
         self._monkeypatch.setenv(name, str(value))
+        self._exported.add(name)
 
     def write(self, name, text):
         """An owner-only file."""
@@ -70,7 +72,7 @@ class Machine:
         variables = {}
         for reference in (value.stored for _, value in settings if isinstance(value, Reference) and value.stored):
             secret = known.get(reference) or secrets.token_hex(22)[:43]  # the one length that WeCom takes
-            if reference.env and reference.env not in os.environ:
+            if reference.env and reference.env not in self._exported:  # never the developer's own
                 variables[reference.env] = secret
             elif reference.file and not (file := Path(str(reference.file).replace("{user}", "owner"))).exists():
                 self.write(file, secret)

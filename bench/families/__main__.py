@@ -2,7 +2,8 @@
 
 Each has a small input and one ten times as large, and pages are large enough to hold either answer. A figure is the
 median of warm calls; the CLI's is of whole processes, with the indexes already on disk. Every reply is checked for its
-status and its count. Grantline and the plain tool have one core.
+status and its count. Grantline and the plain tool have one core. The plain tool keeps nothing between calls, while
+Grantline keeps its indexes and parsed reports. Remote servers are canned, on loopback, and take almost no time.
 """
 
 import inspect
@@ -82,7 +83,7 @@ def cell(figure: float) -> str:
 async def row(project: Project, case: Case) -> str:
     plain = case.plain and await milliseconds(partial(plainly, case.plain), 2)
     ours = [await milliseconds(partial(checked, project.surfaces[name], case), 2 * (name != "CLI")) for name in COLUMNS]
-    ratio = f"{ours[0] / plain:.1f}×" if plain and max(ours[0], plain) > 10 else ""
+    ratio = f"{cell(ours[0] / plain)}×" if plain and max(ours[0], plain) > 10 else ""
     cells = (case.family, f"`{case.capability}`", case.input, case.tool, cell(plain) if plain else "")
     return f"| {' | '.join([*cells, *map(cell, ours), ratio])} |"
 

@@ -280,6 +280,16 @@ def test_clean_data_is_cleared_by_one_scan():
     )
 
 
+def test_long_fractions_are_cleared_by_one_scan():
+    assert not personal.may_change(msgspec.json.encode([["12.6250000000000000", 0.4111111111111111, "1.13812345678"]]))
+
+
+@pytest.mark.parametrize("before", [".", "Paid.", "1..", "\x01.", "\n.", "付款."])
+def test_a_card_after_a_full_stop_is_no_fraction(before):
+    assert personal.may_change(msgspec.json.encode(text := f"{before}4111111111111111"))
+    assert personal.text(text) == f"{before}[REDACTED:card]"
+
+
 FRAGMENTS = [
     *TOKENS,
     *KNOWN,

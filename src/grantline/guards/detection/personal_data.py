@@ -2,7 +2,7 @@
 
 import re
 
-from grantline.guards.detection.rule import IS, START, Rule
+from grantline.guards.detection.rule import IS, NUMBER_START, START, Rule
 
 _LOOK_BACK = 48
 _PART_OF_MORE = re.compile(rb"(?:\d[.+]|(?<!\\)[0-9A-Za-z]-)\Z")
@@ -77,15 +77,19 @@ _GROUPED_CARD = r"(?:[3-6]\d|2[2-7])\d\d[ -](?:\d{4}[ -]\d{4}[ -]\d{4}|\d{6}[ -]
 
 RULES = (
     Rule("email", rf"{START}(\w[\w.+-]*(?:@|%40)(?:[0-9A-Za-z-]+\.)+[A-Za-z]{{2,}})", _is_email),
-    Rule("national_id", rf"{START}({_PROVINCE}\d{{4}}(?:19|20)\d\d{_MONTH_AND_DAY}\d{{3}}[\dXx])\b", _is_resident_id),
+    Rule(
+        "national_id",
+        rf"{NUMBER_START}({_PROVINCE}\d{{4}}(?:19|20)\d\d{_MONTH_AND_DAY}\d{{3}}[\dXx])\b",
+        _is_resident_id,
+    ),
     # The older form has no checksum, so only its label tells it from any other number.
     Rule(
         "national_id", rf"(?:身份证(?:号码|号)?|(?i:id_?card))(?:{IS}| ?)({_PROVINCE}\d{{6}}{_MONTH_AND_DAY}\d{{3}})\b"
     ),
     Rule("national_id", rf"{START}([A-Z]{{1,2}}\d{{6}}\([\dA]\))", _is_hong_kong_id),
     Rule("national_id", rf"{START}(\d{{3}}-\d\d-\d{{4}})\b", _is_social_security_number),
-    Rule("card", rf"{START}([2-6]\d{{13,18}}|{_GROUPED_CARD})\b", _is_card),
-    Rule("card", rf"{START}(62\d\d(?:[ -]\d{{4}}){{3}}[ -]\d{{3}})\b", _is_card),
-    Rule("phone", rf"{START}({_CHINESE_MOBILE}|{_CHINESE_LANDLINE}|{_NORTH_AMERICAN})\b", _stands_alone),
+    Rule("card", rf"{NUMBER_START}([2-6]\d{{13,18}}|{_GROUPED_CARD})\b", _is_card),
+    Rule("card", rf"{NUMBER_START}(62\d\d(?:[ -]\d{{4}}){{3}}[ -]\d{{3}})\b", _is_card),
+    Rule("phone", rf"{NUMBER_START}({_CHINESE_MOBILE}|{_CHINESE_LANDLINE}|{_NORTH_AMERICAN})\b", _stands_alone),
     Rule("phone", rf"{START}({_INTERNATIONAL})\b", _is_international_phone),
 )

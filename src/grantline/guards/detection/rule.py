@@ -10,8 +10,11 @@ import re2
 Range = tuple[int, int]
 
 # Each piece also matches its own JSON encoding, which is what lets one scan of an encoded result clear all of it.
-START = r"(?:^|\\+[bfnrt]|\\+u[0-9a-fA-F]{4}|%[0-9A-F]{2}|\[[0-9;]{1,12}m|[^0-9A-Za-z])"
+_BREAK = r"^|\\+[bfnrt]|\\+u[0-9a-fA-F]{4}|%[0-9A-F]{2}|\[[0-9;]{1,12}m"
+START = rf"(?:{_BREAK}|[^0-9A-Za-z])"
 """The start of a word: also after an escape, a percent code, a terminal colour or Chinese text."""
+NUMBER_START = rf"(?:(?:{_BREAK})\.?|[^0-9A-Za-z.]|\D\.)"
+"""The same, but not after a decimal point, or every long fraction would have to be looked at."""
 SPACE = r"(?:[ \t]|\\+t)"
 QUOTE = r"""(?:\\*["'`])"""
 IS = rf"{QUOTE}?\]?{SPACE}*(?:[:=]|:=|=>|：){SPACE}*{QUOTE}?"

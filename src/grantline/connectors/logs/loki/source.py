@@ -2,7 +2,7 @@
 
 import re
 import time
-from functools import partial
+from functools import cache, partial
 from hashlib import blake2s
 from typing import Any, Literal, NamedTuple
 from urllib.parse import urlencode
@@ -63,6 +63,8 @@ class Streams:
     def __init__(self, api: Loki) -> None:
         self._api, self._redactor = api, api.call.redactor
         self.zone = zone_named(api.settings.timezone)
+        self._clock, self._shown = Clock(self.zone, 0), cache(self._show)
+        self._link = f"{api.site}{_PATH}?{urlencode({'query': self._selector({})})}"
 
     async def scan(self, wanted: Wanted, take: Take, position: Any, call: Call) -> Remainder:
         end = wanted.until or max(wanted.now, wanted.since or 0) + 60 * SECOND  # a writer's clock may be ahead
@@ -130,21 +132,25 @@ class Streams:
 
     def _entry(self, record: Record) -> Entry:
         text = batches.redacted(lines.readable(record.line), self._redactor)
-        line, labels = lines.parse(text, Clock(self.zone, 0)), record.stream | record.metadata
-        stream = self._redactor.value(record.stream)
+        line, labels = lines.parse(text, self._clock), record.stream | record.metadata
+        stream, origin = self._shown(tuple(record.stream.items()))
         trace = next((labels[name] for name in _TRACE_LABELS if name in labels), None)
         named = (levels.named(labels.get(name)) for name in _LEVEL_LABELS)
-        place = {"query": self._selector({}), "start": record.time, "end": record.time + 1}
         return Entry(
             id=f"{record.time}:{_digest([text, stream])[:12]}",
             time=record.time,
             level=next(filter(None, named), line.level),
             text=text,
             message=line.message,
-            origin=" ".join(f"{name}={_plain(value)}" for name, value in sorted(stream.items())),
-            evidence=f"{self._api.site}{_PATH}?{urlencode(place)}",
+            origin=origin,
+            evidence=f"{self._link}&start={record.time}&end={record.time + 1}",
             trace_id=trace and self._redactor.text(trace)[:200],
         )
+
+    def _show(self, labels: tuple[tuple[str, str], ...]) -> tuple[dict[str, str], str]:
+        """A stream's redacted labels, and those as an `origin`."""
+        stream = self._redactor.value(dict(labels))
+        return stream, " ".join(f"{name}={_plain(value)}" for name, value in sorted(stream.items()))
 
 
 def _pipelines(wanted: Wanted) -> list[str]:

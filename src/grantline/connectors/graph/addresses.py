@@ -7,6 +7,8 @@ from grantline.connectors.graph.model import HOLE
 
 _PARAMETER = re.compile(r"\$?\{[^}]*\}|<[^>]*>|^:\w+\??|\*+\w*")
 _REST = re.compile(r"\{\w+:path\}|\{\*\w+\}|\*\*?\w*")
+_ALL_THE_REST = HOLE * 2
+"""A parameter that takes any number of segments."""
 
 
 class Fit(NamedTuple):
@@ -20,6 +22,10 @@ class Fit(NamedTuple):
     """The start of the route that the address lacks, as when a base address holds it."""
 
     @property
+    def is_exact(self) -> bool:
+        return not (self.dropped or self.added or self.guesses)
+
+    @property
     def by_prefix_alone(self) -> bool:
         """Whether one of the two is simply the end of the other."""
         return not (self.dropped and self.added) and HOLE not in self.added
@@ -29,7 +35,7 @@ def segments(address: str) -> tuple[str, ...]:
     """Of its path. A parameter, however it is written, becomes `HOLE`."""
     path = re.sub(r"^(?:[\w\0]+:)?//[^/]*", "", re.split(r"(?<!\{)[?#]", address.strip())[0])
     return tuple(
-        HOLE * 2 if _REST.fullmatch(each) else re.sub("\0+", HOLE, _PARAMETER.sub(HOLE, each))
+        _ALL_THE_REST if _REST.fullmatch(each) else re.sub("\0+", HOLE, _PARAMETER.sub(HOLE, each))
         for each in path.split("/")
         if each not in ("", ".", "..")
     )
@@ -37,11 +43,10 @@ def segments(address: str) -> tuple[str, ...]:
 
 def fit(address: tuple[str, ...], route: tuple[str, ...]) -> Fit | None:
     """Lines the two up from their ends, as far as they agree."""
-    if route[-1:] == (HOLE * 2,):
-        address, route = (
-            (*address[: len(route) - 1], HOLE) if len(address) > len(route) else address,
-            (*route[:-1], HOLE),
-        )
+    if route[-1:] == (_ALL_THE_REST,):
+        route = (*route[:-1], HOLE)
+        if len(address) > len(route):
+            address = (*address[: len(route) - 1], HOLE)
     literals = guesses = shared = 0
     for given, wanted in zip(reversed(address), reversed(route), strict=False):
         if HOLE not in wanted and given.rstrip(HOLE) == wanted:  # an unknown ending is usually the query

@@ -25,7 +25,7 @@ from grantline.contract.errors import CallError
 from grantline.guards.paths import shown
 from grantline.guards.redaction import Redactor
 
-_KEPT = 4
+_KEPT = 4  # outlooks in memory, and maps on disk
 _MAX_BUILD_SECONDS = 600
 
 
@@ -68,7 +68,7 @@ class Atlas:
     def _forget(self, task: "asyncio.Task[Index]") -> None:
         self._tasks.discard(task)
         if not task.cancelled():
-            task.exception()
+            task.exception()  # so that asyncio does not log a failure whose caller has gone
 
     async def close(self) -> None:
         for task in (tasks := list(self._tasks)):
@@ -98,8 +98,9 @@ class Atlas:
             index = await asyncio.to_thread(Index, code_map)
         versions = [f"{repo}@{found.version}" for repo, found in surveys.items()]
         index.version = surveys[self._repos[0]].version if len(versions) == 1 else " ".join(versions)
-        skipped = (pair for found in surveys.values() for pair in found.entries.items() if pair[1].problem)
-        index.problems = [*index.map.problems, *(f"{shown(path)} {entry.problem}" for path, entry in skipped)]
+        entries = (pair for found in surveys.values() for pair in found.entries.items())
+        skipped = (f"{shown(path)} {entry.problem}" for path, entry in entries if entry.problem)
+        index.problems = [*index.map.problems, *skipped]
         outlook.surveys, outlook.name, outlook.index = surveys, name, index
         return index
 

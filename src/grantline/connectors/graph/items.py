@@ -12,6 +12,7 @@ from grantline.contract.result import Item
 
 T = TypeVar("T")
 
+NO_USE_FOUND = "no use was found, but a framework, reflection or another repository may still reach it"
 _BRIEF_BYTES = 4400  # with the envelope and a cursor, under 1,500 tokens
 _MAX_LISTED = 40
 _MAX_CHOICES = 8
@@ -42,7 +43,8 @@ def paged(
     for row in rows[start : start + call.limit]:
         earlier_notes, made = len(notes), make(row)
         room -= len(encode(made))
-        if items and room < len(encode(notes if start + len(items) + 1 == len(rows) else notes + closing)):
+        is_last = start + len(items) + 1 == len(rows)
+        if items and room < len(encode(notes if is_last else notes + closing)):
             del notes[earlier_notes:]
             break
         items.append(made)

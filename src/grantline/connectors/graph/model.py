@@ -6,6 +6,7 @@ from msgspec import Raw, Struct, msgpack, structs
 
 HOLE = "\0"
 """Stands in a text for what is known only at run time."""
+SymbolKind = Literal["function", "method", "class", "module"]
 HopKind = Literal["page", "request", "handler", "call", "read", "write", "indirect"]
 
 
@@ -20,13 +21,13 @@ class File(Part):
 
 class Symbol(Part):
     name: str
-    kind: Literal["function", "method", "class", "module"]
+    kind: SymbolKind
     file: int
     line: int
     end: int
-    calls: dict[int, int]
+    calls: dict[int, int] = {}
     """With the line of the first call."""
-    unresolved: dict[str, int]
+    unresolved: dict[str, int] = {}
     """Methods that it calls on something of unknown type, where the project has one of that name."""
     owner: int | None = None
 
@@ -46,6 +47,7 @@ class Chain(Part):
     method: str
     path: str
     entries: list[int]
+    """The symbols that serve it, or run around it."""
     hops: list[Hop]
     """The first is the handler."""
     columns: dict[str, list[str]]
@@ -54,6 +56,10 @@ class Chain(Part):
     requests: list[Hop]
     pages: dict[int, int]
     """Each page's file, with the request that it reaches."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.method} {self.path}"
 
 
 class Page(Part):
@@ -80,8 +86,13 @@ class CodeMap(Part):
     problems: list[str]
 
 
+def bare(name: str) -> str:
+    """A table's or a column's name, without its schema or quotes."""
+    return name.rpartition(".")[2].strip('`"[] ')
+
+
 def load(data: bytes) -> CodeMap:
-    """An entry at a time, since no other call gets a turn during one decoding."""
+    """An element at a time, since no other thread gets a turn during one decoding."""
 
     def part(raw: Raw, kind: Any) -> Any:
         if get_origin(kind) is not list:

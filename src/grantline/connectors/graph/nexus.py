@@ -10,7 +10,7 @@ from grantline.connectors.api import Call, Finding, Found
 from grantline.connectors.code.capabilities import READ_FILE
 from grantline.connectors.code.repository import Repository
 from grantline.connectors.graph.capabilities import FindSymbol, GetImpact, TraceCalls
-from grantline.connectors.graph.items import ambiguous, capped, paged, risk, symbol_item
+from grantline.connectors.graph.items import NO_USE_FOUND, ambiguous, capped, paged, risk, symbol_item
 from grantline.connectors.mcp.pins import TOOLS, Pinned
 from grantline.connectors.mcp.tools import Tool
 from grantline.connectors.mcp.upstream import Upstream
@@ -58,7 +58,7 @@ class Nexus:
             for each in listing.get("repositories", ()):
                 if each.get("path") == root:
                     commit = each.get("lastCommit")
-                    notes = [f"GitNexus's index is not of the current commit. {_ANALYZE}"] * (commit != head)
+                    notes = [] if commit == head else [f"GitNexus's index is not of the current commit. {_ANALYZE}"]
                     return _Inquiry(
                         lambda tool, given: self._ask(tool, given | {"repo": root}, call),
                         repository,
@@ -95,6 +95,8 @@ class Nexus:
 
 @dataclass
 class _Inquiry:
+    """One call. Each capability is the method of its name."""
+
     ask: Callable[[str, Json], Awaitable[Json]]
     repository: Repository
     call: Call
@@ -111,9 +113,8 @@ class _Inquiry:
         related, _ = await self._related(target, arguments.depth, direction=direction, relationTypes=["CALLS"])
         start = self.call.position or 0
         shown = related[start : start + self.call.limit]
-        for symbol, reply in zip(
-            shown, await asyncio.gather(*(self.ask("context", {"uid": each["id"]}) for each in shown)), strict=True
-        ):
+        replies = await asyncio.gather(*(self.ask("context", {"uid": each["id"]}) for each in shown))
+        for symbol, reply in zip(shown, replies, strict=True):
             symbol |= reply.get("symbol", {})  # only this gives its line
         return paged(related, lambda symbol: symbol_item(_place(symbol), depth=symbol["depth"]), self.call)
 
@@ -121,7 +122,7 @@ class _Inquiry:
         target = await self._chosen(arguments.symbol, arguments.path)
         related, unresolved = await self._related(target, arguments.depth, direction="upstream")
         if not related:
-            unresolved.append("no use was found, but a framework, reflection or another repository may still reach it")
+            unresolved.append(NO_USE_FOUND)
         files = list(dict.fromkeys(each["filePath"] for each in related))
         verdict = risk(len(related), 0, not unresolved)
         found = symbol_item(
@@ -142,15 +143,12 @@ class _Inquiry:
     async def _named(self, written: str, within: str) -> list[Json]:
         """GitNexus knows a symbol by its bare name, or by its own id."""
         file, _, name = written.strip().removesuffix("()").rpartition(":")
-        reply = await self.ask(
-            "context", {"name": name.rpartition(".")[2]} | ({"file_path": file or within} if file or within else {})
-        )
+        within, short = file or within, name.rpartition(".")[2]
+        reply = await self.ask("context", {"name": short, "file_path": within} if within else {"name": short})
         if reply.get("totalCandidates", 0) > len(candidates := reply.get("candidates", [])):
             self.notes.append("GitNexus lists only some of the symbols of that name. Give `path`.")
         found = await self._visible([reply["symbol"]] if "symbol" in reply else candidates)
-        return [
-            each for each in found if f".{_name(each)}".endswith(f".{name}") and (file or within) in each["filePath"]
-        ]
+        return [each for each in found if f".{_name(each)}".endswith(f".{name}") and within in each["filePath"]]
 
     async def _chosen(self, written: str, within: str) -> Json:
         found = await self._named(written, within)

@@ -52,7 +52,7 @@ class Surveyor:
         """Reads only the files that have changed, and adds their text to `texts`."""
         with self._lock:
             watched, self._watched = self._watched, None
-            is_stale = self._listing.update(view) | self._listing.watcher.may_have_missed()
+            is_stale = self._listing.update(view) | self._listing.watcher.may_have_missed()  # both must run
             paths, head = list(filterfalse(view.paths.hides, self._listing.paths)), view.work_tree.version()
             if len(paths) > MAX_FILES:
                 problem = f"A code map takes {MAX_FILES} files from a repository. Narrow its `path`."

@@ -28,8 +28,8 @@ async def answer(capability: Capability, index: Index, arguments: Any, call: Cal
         found = await asyncio.to_thread(_ANSWERS[capability], index, arguments, call)
     found.version = index.version
     if problems := index.problems:
-        more = f"; and {len(problems) - _MAX_PROBLEMS} more, which `grantline check` lists" * (
-            len(problems) > _MAX_PROBLEMS
-        )
-        found.notes = [*found.notes, f"Not wholly mapped: {'; '.join(problems[:_MAX_PROBLEMS])}{more}."]
+        listed = problems[:_MAX_PROBLEMS]
+        if more := len(problems) - len(listed):
+            listed.append(f"and {more} more, which `grantline check` lists")
+        found.notes = [*found.notes, f"Not wholly mapped: {'; '.join(listed)}."]
     return found

@@ -11,7 +11,7 @@ from grantline.connectors.graph.addresses import fit, segments
 from grantline.connectors.graph.capabilities import TracePage, TraceRoute, TraceTable
 from grantline.connectors.graph.index import Index
 from grantline.connectors.graph.items import capped, item, paged
-from grantline.connectors.graph.model import HOLE, Chain, Hop
+from grantline.connectors.graph.model import HOLE, Chain, Hop, bare
 from grantline.contract.errors import CallError, did_you_mean
 from grantline.contract.result import Item
 
@@ -36,8 +36,10 @@ def _hops(index: Index, chain: Chain, requests: list[Hop], shows: Callable[[Hop]
     listed = [written(hop, None) for hop in requests]
     places: dict[int | None, int | None] = {None: None}
     for at, hop in enumerate(chain.hops):
-        places[at] = len(listed) if shows(hop) else places[hop.after]
-        listed += [written(hop, places[hop.after])] * shows(hop)
+        places[at] = places[hop.after]
+        if shows(hop):
+            listed.append(written(hop, places[at]))
+            places[at] = len(listed) - 1
     return listed
 
 
@@ -47,26 +49,23 @@ def _overview(lists: dict[str, set[str]]) -> str:
     for heading, names in lists.items():
         lengths = accumulate(len(name) + len(", ") for name in sorted(names))
         listed = sorted(names)[: sum(length <= _MAX_IN_OVERVIEW for length in lengths)]
-        more = [f"and {len(names) - len(listed)} more"] * (len(listed) < len(names))
-        parts += [f" {heading}: {', '.join(listed + more)}."] * bool(names)
+        if more := len(names) - len(listed):
+            listed.append(f"and {more} more")
+        if listed:
+            parts.append(f" {heading}: {', '.join(listed)}.")
     return "".join(parts)
 
 
 def _item(index: Index, chain: Chain, hops: list[dict[str, Any]], notes: list[str]) -> Item:
-    name, handler = f"{chain.method} {chain.path}", chain.hops[0]
+    name, handler = chain.name, chain.hops[0]
     place = index.place(handler.name, handler.file, handler.line)
     reads, writes, indirect = (_tables(chain, kind) for kind in _TABLE_HOPS)
-    count = len({*reads, *writes})
-    summary = f"touches {count} table{'s' * (count > 1)}" if count else "touches no table" + " itself" * bool(indirect)
-    if chain.unresolved:
-        summary = f"{summary}, and perhaps more: see unresolved" if count else "its tables could not be resolved"
+    callers = sorted({index.path(each.file) for each in chain.requests})
     fields = {
         "method": chain.method,
         "path": chain.path,
         "handler": place,
-        "callers": capped(
-            sorted({index.path(each.file) for each in chain.requests}), f"callers of {name}", notes, _MAX_PAGES
-        ),
+        "callers": capped(callers, f"callers of {name}", notes, _MAX_PAGES),
         "pages": capped(sorted(map(index.path, chain.pages)), f"pages of {name}", notes, _MAX_PAGES),
         "reads": reads,
         "writes": writes,
@@ -74,7 +73,16 @@ def _item(index: Index, chain: Chain, hops: list[dict[str, Any]], notes: list[st
         "hops": capped(hops, f"hops of {name}", notes, _MAX_HOPS),
         "unresolved": capped(chain.unresolved, f"unresolved places of {name}", notes, _MAX_UNRESOLVED),
     }
-    return item("route", name, summary, place, fields)
+    return item("route", name, _summary(len({*reads, *writes}), bool(indirect), bool(chain.unresolved)), place, fields)
+
+
+def _summary(tables: int, has_indirect: bool, has_unresolved: bool) -> str:
+    if tables:
+        touches = "touches 1 table" if tables == 1 else f"touches {tables} tables"
+        return f"{touches}, and perhaps more: see unresolved" if has_unresolved else touches
+    if has_unresolved:
+        return "its tables could not be resolved"
+    return "touches no table itself" if has_indirect else "touches no table"
 
 
 def trace_route(index: Index, arguments: TraceRoute, call: Call) -> Found:
@@ -88,7 +96,7 @@ def trace_route(index: Index, arguments: TraceRoute, call: Call) -> Found:
         if (found := fit(address, route)) and found.by_prefix_alone and not found.guesses
     ]
     ranks = {
-        at: (not (found.dropped or found.added), found.literals, chains[at].path.endswith("/") == path.endswith("/"))
+        at: (found.is_exact, found.literals, chains[at].path.endswith("/") == path.endswith("/"))
         for at, found in fits
         if method in ("", "ANY") or chains[at].method in (method, "ANY")
     }
@@ -116,15 +124,12 @@ def _files(index: Index, written: str) -> list[int]:
         *{hop.file for chain in index.map.chains for hop in chain.requests},
     ]
     for files in (known, index.files_named.get(path.rpartition("/")[2], [])):
-        if found := [at for at in files if index.path(at) == path] or [
-            at for at in files if index.path(at).endswith(f"/{path}")
-        ]:
+        same = [at for at in files if index.path(at) == path]
+        if found := same or [at for at in files if index.path(at).endswith(f"/{path}")]:
             return list(dict.fromkeys(found))
     address = segments(path.replace("/#/", "/"))
     fits = ((page.file, fit(address, segments(each))) for page in index.map.pages for each in page.paths)
-    ranks = [
-        (file, found.literals) for file, found in fits if found and not (found.guesses or found.dropped or found.added)
-    ]
+    ranks = [(file, found.literals) for file, found in fits if found and found.is_exact]
     if ranks:
         best = max(rank for _, rank in ranks)
         return list(dict.fromkeys(file for file, rank in ranks if rank == best))
@@ -143,12 +148,8 @@ def trace_page(index: Index, arguments: TracePage, call: Call) -> Found:
         raise CallError("not_found", f"None of the {len(index.map.pages)} pages is `{arguments.path}`.{hint}")
     pages = [page for page in index.map.pages if page.file in files]
     notes = [f"That matches {len(files)} files: {', '.join(map(index.path, files[:10]))}."] if len(files) > 1 else []
-    notes += [
-        f"Unresolved: {each}."
-        for each in capped(
-            [each for page in pages for each in page.unresolved], "unresolved requests", notes, _MAX_UNRESOLVED
-        )
-    ]
+    unmatched = [each for page in pages for each in page.unresolved]
+    notes += [f"Unresolved: {each}." for each in capped(unmatched, "unresolved requests", notes, _MAX_UNRESOLVED)]
     if not pages:
         notes.append("No router was found to mount this file, so these are only the requests that it writes itself.")
 
@@ -170,18 +171,15 @@ def trace_page(index: Index, arguments: TracePage, call: Call) -> Found:
         heading: {table for chain in found for table in _tables(chain, kind)}
         for heading, kind in zip(headings, _TABLE_HOPS, strict=True)
     }
-    blind = {f"{chain.method} {chain.path}" for chain in found if chain.unresolved}
-    return paged(found, described, call, notes, _overview(lists | {"These may touch more": blind}))
+    unresolved = {chain.name for chain in found if chain.unresolved}
+    return paged(found, described, call, notes, _overview(lists | {"These may touch more": unresolved}))
 
 
 def trace_table(index: Index, arguments: TraceTable, call: Call) -> Found:
     chains, notes = index.map.chains, list[str]()
-    table, column = (
-        each.strip().rpartition(".")[2].strip('`"[]').lower() for each in (arguments.table, arguments.column)
-    )
-    table = (
-        arguments.table.lower() if arguments.table.lower().startswith(("information_schema.", "pg_catalog.")) else table
-    )
+    table, column = bare(arguments.table.strip()).lower(), bare(arguments.column.strip()).lower()
+    if arguments.table.lower().startswith(("information_schema.", "pg_catalog.")):
+        table = arguments.table.lower()
     touched = {name.lower() for chain in chains for name in chain.columns}
     if table not in touched and table not in index.map.tables:
         hint = did_you_mean(table, touched | index.map.tables.keys())
@@ -195,8 +193,8 @@ def trace_table(index: Index, arguments: TraceTable, call: Call) -> Found:
         touching = [(chain, names) for chain, names in touching if column in names or "*" in names]
         if whole := sum(column not in names for _, names in touching):
             notes.append(f"{whole} of these {len(touching)} routes use whole rows, and do not name the column.")
-    if blind := sum(bool(chain.unresolved) and table not in map(str.lower, chain.columns) for chain in chains):
-        notes.append(f"{blind} other routes have unresolved parts, and may touch it too.")
+    if others := sum(bool(chain.unresolved) and table not in map(str.lower, chain.columns) for chain in chains):
+        notes.append(f"{others} other routes have unresolved parts, and may touch it too.")
 
     def is_wanted(hop: Hop) -> bool:
         return hop.kind in _TABLE_HOPS and hop.name.lower() == table

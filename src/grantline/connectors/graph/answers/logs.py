@@ -19,7 +19,7 @@ _MAX_FOUND, _LEAST_TEXT, _MAX_STATEMENT = 5, 6, 400
 _PLACEHOLDER = re.compile(r"\0|\{[^{}]{0,40}\}|%(?:\(\w+\))?[-+#\d.]*[a-zA-Z]|\n")
 _PYTHON = re.compile(r'File \\?"([^"\n]+\.py)\\?", line (\d{1,9})')
 _JAVA = re.compile(r"at (?:[\w.@-]*+/)*+([\w.$<>]++)\((\w+\.java):(\d{1,9})\)")
-_OTHERS = re.compile(r"(?<![\w./\\@~-])([\w./\\@~-]++)(?<=[sxoey]):(\d{1,9})")
+_OTHERS = re.compile(r"(?<![\w./\\@~-])([\w./\\@~-]++)(?<=[sxoey]):(\d{1,9})")  # `FILE:LINE`, by how suffixes end
 _OF_A_LIBRARY = re.compile(r"site-packages|dist-packages|node_modules|/pkg/mod/|/lib/python")
 
 
@@ -32,7 +32,7 @@ def _frames(trace: str) -> list[tuple[str, int]]:
     """Each frame's path and line, from where the first cause was raised."""
     python = [(path, int(line)) for path, line in _PYTHON.findall(trace)][::-1]
     java = [
-        ("/".join([*(part for part in method.split(".")[:-2]), file]), int(line))
+        ("/".join([*method.split(".")[:-2], file]), int(line))
         for cause in reversed(trace.split("Caused by:"))
         for method, file, line in _JAVA.findall(cause)
     ]
@@ -63,16 +63,18 @@ def _matched(template: str, message: str) -> int:
 
 
 def _by_text(index: Index, message: str) -> list[_Source]:
-    likely = (each for each, word in zip(index.map.messages, index.longest_words, strict=True) if word in message)
+    likely = (each for each, word in zip(index.map.messages, index.keywords, strict=True) if word in message)
     lengths = [(_Source(each.symbol, each.line), _matched(each.template, message)) for each in likely]
     best = max((length for _, length in lengths), default=0)
     found = list(dict.fromkeys(source for source, length in lengths if length == best))
     if best < min(_LEAST_TEXT, len(message.encode())):
         return []
-    symbols = index.map.symbols  # a logger's name tells namesakes apart
-    return [
-        each for each in found if index.path(symbols[each.symbol].file).rpartition("/")[2].partition(".")[0] in message
-    ] or found
+
+    def is_named(source: _Source) -> bool:
+        """A logger's name tells namesakes apart."""
+        return index.path(index.map.symbols[source.symbol].file).rpartition("/")[2].partition(".")[0] in message
+
+    return list(filter(is_named, found)) or found
 
 
 def _sources(index: Index, message: str) -> list[_Source]:
@@ -89,9 +91,8 @@ async def trace_log(index: Index, arguments: TraceLog, call: Call) -> Found:
         raise CallError(
             "not_found", "No statement or stack frame matches. A library may have written it; try code.search."
         )
-    items = await asyncio.gather(
-        *(_item(index, each, call, notes) for each in capped(sources, "statements", notes, _MAX_FOUND))
-    )
+    shown = capped(sources, "statements", notes, _MAX_FOUND)
+    items = await asyncio.gather(*(_item(index, each, call, notes) for each in shown))
     return Found(items, notes=list(dict.fromkeys(notes)))
 
 
@@ -101,10 +102,8 @@ async def _item(index: Index, source: _Source, call: Call, notes: list[str]) -> 
     routes, pages = await asyncio.to_thread(index.reached_from, [source.symbol])
     # Through the repository's own capabilities, so that its policy and redaction decide what is shown.
     assert call.peers
-    repo, line = (
-        index.map.files[symbol.file].repo,
-        {"path": place["file"], "start_line": source.line, "end_line": source.line},
-    )
+    repo = index.map.files[symbol.file].repo
+    line = {"path": place["file"], "start_line": source.line, "end_line": source.line}
     about: dict[str, Any] = {}
     capability = GET_BLAME if repo in call.peers.open_to(GET_BLAME) else READ_FILE
     with suppress(CallError):

@@ -6,14 +6,14 @@ from typing import Any
 from grantline.connectors.api import Call, Found
 from grantline.connectors.graph.capabilities import FindSymbol, GetImpact, TraceCalls
 from grantline.connectors.graph.index import Index
-from grantline.connectors.graph.items import ambiguous, capped, paged, risk, symbol_item
+from grantline.connectors.graph.items import NO_USE_FOUND, ambiguous, capped, paged, risk, symbol_item
 from grantline.contract.errors import CallError, did_you_mean
 from grantline.contract.result import Item
 
 _MAX_UNRESOLVED = 10
 
 
-def definition(index: Index, at: int) -> dict[str, Any]:
+def _definition(index: Index, at: int) -> dict[str, Any]:
     symbol = index.map.symbols[at]
     return index.place(symbol.name, symbol.file, symbol.line) | {"kind": symbol.kind}
 
@@ -31,22 +31,12 @@ def enclosing(index: Index, file: int, line: int) -> int | None:
 
 def _named(index: Index, written: str, within: str) -> list[int]:
     symbols, written = index.map.symbols, written.strip().removesuffix("()")
-    if place := re.fullmatch(r"(.+\.\w+)(?::|#L)(\d{1,9})", written):
-        files = (
-            at
-            for at in index.files_named.get(place[1].rpartition("/")[2], ())
-            if f"/{index.path(at)}".endswith(f"/{place[1]}")
-        )
+    if place := re.fullmatch(r"(.+\.\w+)(?::|#L)(\d{1,9})", written):  # `FILE:LINE`
+        files = index.files_ending(place[1])
         return [at for file in files if (at := enclosing(index, file, int(place[2]))) is not None]
-    if identified := re.fullmatch(r"([^:]+\.\w+):([^:].*)", written):
-        in_files = (
-            at
-            for file in index.files_named.get(identified[1].rpartition("/")[2], ())
-            for at in index.by_file.get(file, ())
-        )
-        return [
-            at for at in in_files if index.path(symbols[at].file) == identified[1] and symbols[at].name == identified[2]
-        ]
+    if place := re.fullmatch(r"([^:]+\.\w+):([^:].*)", written):  # `FILE:NAME`
+        files = [file for file in index.files_ending(place[1]) if index.path(file) == place[1]]
+        return [at for file in files for at in index.by_file.get(file, ()) if symbols[at].name == place[2]]
     wanted = re.sub(r"#|::", ".", written)
     found = index.by_name.get(wanted.lower()) or index.by_name.get(wanted.rpartition(".")[2].lower(), [])
     within = within.strip().replace("\\", "/").removeprefix("./").strip("/")
@@ -70,9 +60,8 @@ def _chosen(index: Index, written: str, within: str) -> list[int]:
             for key, each in index.by_name.items()
             if key[:3] == name[:3] and key != name
         )
-        raise CallError(
-            "not_found", f"No symbol is named `{written}`.{did_you_mean(name, similar) or ' Try graph.find_symbol.'}"
-        )
+        hint = did_you_mean(name, similar) or " Try graph.find_symbol."
+        raise CallError("not_found", f"No symbol is named `{written}`.{hint}")
     owners = {at: owner for at in found if (owner := symbols[at].owner) is not None}
     inherited = {  # an abstract method calls its implementations, and a class calls its ancestors
         at
@@ -81,7 +70,7 @@ def _chosen(index: Index, written: str, within: str) -> list[int]:
         if at in owners and owners[each] in symbols[owners[at]].calls
     }
     if len({(symbols[at].file, symbols[at].name) for at in found if at not in inherited}) > 1:
-        raise ambiguous(written, [definition(index, at) for at in found])
+        raise ambiguous(written, [_definition(index, at) for at in found])
     return sorted(found, key=lambda at: at in inherited)
 
 
@@ -90,26 +79,31 @@ def _with_members(index: Index, chosen: list[int]) -> list[int]:
     return [*chosen, *(at for each in chosen for at in index.by_file[symbols[each].file] if symbols[at].owner == each)]
 
 
-def _blind_callers(index: Index, targets: list[int]) -> list[str]:
+def _unresolved_callers(index: Index, targets: list[int]) -> list[str]:
     symbols = index.map.symbols
     names = dict.fromkeys(symbols[at].name.rpartition(".")[2] for at in targets)
     return [
         f"{index.path(symbols[at].file)}:{line}: calls {name} on something of unknown type"
         for name in names
-        for at, line in index.blind_calls.get(name, ())
+        for at, line in index.unresolved_calls.get(name, ())
     ]
+
+
+def _unresolved_callees(index: Index, callers: list[int]) -> list[str]:
+    symbols = (index.map.symbols[at] for at in callers)
+    return [f"{index.path(each.file)}:{line}: {name}" for each in symbols for name, line in each.unresolved.items()]
 
 
 def find_symbol(index: Index, arguments: FindSymbol, call: Call) -> Found:
     if found := _named(index, arguments.name, arguments.path):
-        return paged(found, lambda at: symbol_item(definition(index, at)), call)
+        return paged(found, lambda at: symbol_item(_definition(index, at)), call)
     part = arguments.name.strip().lower()
     keys = sorted((key for key in index.by_name if part in key), key=len)[:200]
     found = [
         at for key in keys for at in index.by_name[key] if arguments.path in index.path(index.map.symbols[at].file)
     ]
     notes = ["No symbol has that very name; these contain it."] if found else []
-    return paged(found, lambda at: symbol_item(definition(index, at)), call, notes)
+    return paged(found, lambda at: symbol_item(_definition(index, at)), call, notes)
 
 
 def trace_calls(index: Index, arguments: TraceCalls, call: Call) -> Found:
@@ -120,22 +114,15 @@ def trace_calls(index: Index, arguments: TraceCalls, call: Call) -> Found:
     def related(at: int) -> Item:
         depth, previous = reached[at]
         caller, callee = (at, previous) if upward else (previous, at)
-        summary = (
-            f"{'calls' if upward else 'called by'} {symbols[previous].name} on line {symbols[caller].calls[callee]}"
-        )
-        return symbol_item(definition(index, at), summary, depth=depth, via=symbols[previous].name)
+        relation = "calls" if upward else "called by"
+        summary = f"{relation} {symbols[previous].name} on line {symbols[caller].calls[callee]}"
+        return symbol_item(_definition(index, at), summary, depth=depth, via=symbols[previous].name)
 
-    own = [
-        f"{index.path(symbols[at].file)}:{line}: {name}"
-        for at in chosen
-        for name, line in symbols[at].unresolved.items()
-    ]
-    blind = _blind_callers(index, chosen) if upward else own
-    notes = (
-        [f"{len(blind)} calls could not be resolved, so there may be more: {'; '.join(blind[:3])}."] if blind else []
-    )
-    is_wanted = (at for at, step in reached.items() if step.depth and (upward or symbols[at].kind != "class"))
-    return paged(list(is_wanted), related, call, notes)
+    notes = []
+    if missed := _unresolved_callers(index, chosen) if upward else _unresolved_callees(index, chosen):
+        notes.append(f"{len(missed)} calls could not be resolved, so there may be more: {'; '.join(missed[:3])}.")
+    wanted = [at for at, step in reached.items() if step.depth and (upward or symbols[at].kind != "class")]
+    return paged(wanted, related, call, notes)
 
 
 def get_impact(index: Index, arguments: GetImpact, call: Call) -> Found:
@@ -145,10 +132,10 @@ def get_impact(index: Index, arguments: GetImpact, call: Call) -> Found:
     above = index.spread(changed, upward=True)
     callers = [at for at, step in above.items() if 0 < step.depth <= arguments.depth]
     routes, pages = index.reached_from(changed)
-    unresolved = _blind_callers(index, changed)
+    unresolved = _unresolved_callers(index, changed)
     if not callers and not routes and not pages:
-        unresolved.append("no use was found, but a framework, reflection or another repository may still reach it")
-    place = definition(index, chosen[0])
+        unresolved.append(NO_USE_FOUND)
+    place = _definition(index, chosen[0])
     files = list(dict.fromkeys(index.path(symbols[at].file) for at in callers))
     verdict = risk(len(above) - len(set(changed)), max(len(routes), len(pages)), not unresolved)
     found = symbol_item(

@@ -1,4 +1,4 @@
-"""One module for each framework. Another framework is another module, and a line here."""
+"""One module for each framework, with what they share. Another framework is another module, and a line here."""
 
 from grantline.connectors.graph.frameworks.bean_mappers import BeanMappers
 from grantline.connectors.graph.frameworks.django_orm import DjangoOrm
@@ -22,8 +22,9 @@ from grantline.connectors.graph.frameworks.node_auth import NodeAuth
 from grantline.connectors.graph.frameworks.pages import Pages
 from grantline.connectors.graph.frameworks.prisma import Prisma
 from grantline.connectors.graph.frameworks.pydantic import Pydantic
-from grantline.connectors.graph.frameworks.python_web import OwnRouting, RequestState
+from grantline.connectors.graph.frameworks.python_decorators import OwnRouting
 from grantline.connectors.graph.frameworks.react import React
+from grantline.connectors.graph.frameworks.request_state import RequestState
 from grantline.connectors.graph.frameworks.requests import Requests
 from grantline.connectors.graph.frameworks.spring import Spring
 from grantline.connectors.graph.frameworks.spring_callbacks import SpringCallbacks
@@ -64,3 +65,4 @@ DATA = (
     LiteralSql,
 )
 ALL = (*ROUTES, *DATA, *FRONT_ENDS, Messages)
+"""In the order in which they are asked: the first that knows a value gives it."""

@@ -4,7 +4,7 @@ from functools import cached_property
 
 from grantline.connectors.graph.frameworks.jpa_entities import SENT
 from grantline.connectors.graph.frameworks.jpa_objects import JpaObjects
-from grantline.connectors.graph.resolver.framework import Framework, Site
+from grantline.connectors.graph.resolver.framework import Framework, LibrarySite
 from grantline.connectors.graph.resolver.values import (
     Arguments,
     Class,
@@ -30,7 +30,7 @@ class BeanMappers(Framework):
     def _objects(self) -> JpaObjects:
         return self.program.framework(JpaObjects)
 
-    def library_call(self, site: Site) -> Value | None:
+    def library_call(self, site: LibrarySite) -> Value | None:
         if site.name not in _COPIERS or len(given := site.arguments.positional) < 2:
             return None
         classes, entities, frame = self.program.classes, self._objects.entities, site.frame
@@ -62,7 +62,7 @@ class BeanMappers(Framework):
                 frame.result = Opaque(fact.name, None, None, "mapper", entities.row(target.cls, SENT))
 
     def _settings(self, mapper: Instance) -> Arguments | None:
-        return self.program.decorator(mapper.cls.fact.decorators, mapper.cls.scope, "Mapper")
+        return self.program.decorator_of(mapper.cls, "Mapper")
 
     def _shared(self, source: Instance, target: Instance, ignored: list[str]) -> list[str]:
         fields = self.program.classes.fields
@@ -75,24 +75,22 @@ class BeanMappers(Framework):
     def _rules(self, method: Function) -> dict[str, Arguments]:
         """Each `@Mapping`, by its target."""
         found = []
-        for each in self.program.decorators(method.fact.decorators, method.scope):
+        for each in self.program.decorators_of(method):
             listed = flatten(each.arguments.get(0, "value")) if each.name == "Mappings" else []
-            found += [each.arguments] * (each.name == "Mapping")
+            if each.name == "Mapping":
+                found.append(each.arguments)
             found += [inner.arguments for inner in listed if isinstance(inner, Opaque) and inner.arguments]
         return {each.text(None, "target") or "": each for each in found}
 
     def _method_for(self, mapper: Instance, source: Instance, target: Instance, named: str | None) -> Function | None:
         """The one that MapStruct would use between two types, in this mapper or those that it uses."""
-        program, classes, settings = self.program, self.program.classes, self._settings(mapper)
+        program, settings = self.program, self._settings(mapper)
         used = [each for each in flatten(settings.get(None, "uses") if settings else None) if isinstance(each, Class)]
         for method in (each for cls in (mapper.cls, *used) for each in program.methods_of(cls)):
             fact, scope = method.fact, method.scope
             own_name = program.decorator(fact.decorators, scope, "Named")
             if len(fact.parameters) == 1 and (own_name and own_name.text(0, "value")) == named:
-                types = [
-                    classes.of_type(program.value(each, scope), scope)
-                    for each in (fact.parameters[0].type, fact.returns)
-                ]
+                types = [program.types.declared(each, scope) for each in (fact.parameters[0].type, fact.returns)]
                 if named or [getattr(each, "cls", None) for each in types] == [source.cls, target.cls]:
                     return method
         return None
@@ -105,7 +103,7 @@ class BeanMappers(Framework):
         if not depth or not (relations := entities.relations(source.cls)):
             return
         rules = self._rules(by) if by else {}
-        whole = program.decorator(by.fact.decorators, by.scope, "BeanMapping") if by else None
+        whole = program.decorator_of(by, "BeanMapping") if by else None
         implied = () if whole and is_true(whole.get(None, "ignoreByDefault")) else classes.fields(target)
         for name in dict.fromkeys((*implied, *rules)):
             rule = rules.get(name) or Arguments([], {}, frame, line)
@@ -114,8 +112,10 @@ class BeanMappers(Framework):
                 continue
             self._objects.read(source, first, frame, line)
             entities.follow(relations[first].target if source.origin != SENT else None, rest[:-1], frame, line)
+            if rest:
+                continue
             pairs = zip(instances(classes.field(source, first)), instances(classes.field(target, name)), strict=False)
-            for inner, copy in pairs if not rest else ():
+            for inner, copy in pairs:
                 mapper, named = by.scope.this if by else None, rule.text(None, "qualifiedByName")
                 method = self._method_for(mapper, inner, copy, named) if isinstance(mapper, Instance) else None
                 if method and method.fact.body:

@@ -1,10 +1,20 @@
 """What a view's search fields, filter set and filter backends join to its query."""
 
 from grantline.connectors.graph.frameworks.django_orm import DjangoOrm
-from grantline.connectors.graph.frameworks.findings import add
+from grantline.connectors.graph.frameworks.findings import touch
 from grantline.connectors.graph.frameworks.python_web import call_own
 from grantline.connectors.graph.resolver.program import Program
-from grantline.connectors.graph.resolver.values import Class, Frame, Instance, Opaque, Value, flatten, texts
+from grantline.connectors.graph.resolver.values import (
+    Class,
+    Frame,
+    Instance,
+    Opaque,
+    Value,
+    entries,
+    flatten,
+    made_with,
+    texts,
+)
 
 
 def apply_filters(program: Program, view: Instance, model: Class, frame: Frame, line: int) -> None:
@@ -22,14 +32,14 @@ def apply_filter_set(program: Program, filters: Class, model: Class, frame: Fram
     _join(orm, model, orm.models.meta(filters, "fields"), frame, line)
     call_own(program, filters, "filter_queryset", frame, line, orm.query_set(model))
     for name in classes.fields(filters):
-        if isinstance(made := classes.attribute(filters, name), Opaque | Instance) and made.arguments:
-            orm.read(made.arguments.get(None, "queryset"), frame, line)
-            if method := made.arguments.text(None, "method"):
+        if given := made_with(classes.attribute(filters, name)):
+            orm.read(given.get(None, "queryset"), frame, line)
+            if method := given.text(None, "method"):
                 call_own(program, filters, method, frame, line, orm.query_set(model))
             else:
-                _join(orm, model, made.arguments.text(0, "field_name") or name, frame, line)
+                _join(orm, model, given.text(0, "field_name") or name, frame, line)
 
 
 def _join(orm: DjangoOrm, model: Class, lookups: Value | None, frame: Frame, line: int, last: bool = False) -> None:
-    for lookup in texts(lookups) or getattr(lookups, "entries", []):
-        add(frame, orm.models.along(model, lookup, last), "read", line)
+    for lookup in texts(lookups) or entries(lookups):
+        touch(frame, orm.models.along(model, lookup, last), "read", line)

@@ -7,8 +7,9 @@ from functools import cache
 from typing import NamedTuple
 
 from grantline.connectors.graph.frameworks.django_settings import setting
-from grantline.connectors.graph.frameworks.findings import Table, bare
+from grantline.connectors.graph.frameworks.findings import Table
 from grantline.connectors.graph.languages import facts as f
+from grantline.connectors.graph.model import bare
 from grantline.connectors.graph.resolver.program import Program
 from grantline.connectors.graph.resolver.values import (
     Arguments,
@@ -17,9 +18,10 @@ from grantline.connectors.graph.resolver.values import (
     Instance,
     Opaque,
     Value,
+    constants,
     is_true,
+    made_with,
     texts,
-    words,
 )
 
 _BASES = re.compile(r"Abstract\w+|\w*Model(?:Mixin|Base)?|\w+_Node")
@@ -53,9 +55,8 @@ class Models:
             return None
         if cls not in self._tables:
             self._tables[cls] = None
-            self._tables[cls] = (
-                self._table_of(cls) if cls.fact.bases and cls.module.source.language == "python" else None
-            )
+            if cls.fact.bases and cls.module.language == "python":
+                self._tables[cls] = self._table_of(cls)
         return self._tables[cls]
 
     def meta(self, cls: Class, name: str) -> Value | None:
@@ -64,11 +65,8 @@ class Models:
 
     def _table_of(self, cls: Class) -> str | None:
         bases = self._classes.library_bases(cls)
-        if not any(
-            _BASES.fullmatch(base.name)
-            and (base.library.startswith(("django", "treebeard")) or ".models" in base.library)
-            for base in bases
-        ):
+        libraries = (base.library for base in bases if _BASES.fullmatch(base.name))
+        if not any(each.startswith(("django", "treebeard")) or ".models" in each for each in libraries):
             return None
         own = self._classes.field(cls, "Meta") if "Meta" in cls.fact.fields else None
         stated = {name: self._classes.field(own, name) for name in own.fact.fields} if isinstance(own, Class) else {}
@@ -110,9 +108,10 @@ class Models:
 
     def through(self, cls: Class, name: str, near: Frame) -> Class | None:
         """The model of a relation's link table."""
-        link = self.relations(cls)[name].link
+        if not (link := self.relations(cls)[name].link):
+            return None
         declared = (each for each in self.all() if self.table(each) == link)
-        return next(declared, None) or self._library_model("", link, near) if link else None
+        return next(declared, None) or self._library_model("", link, near)
 
     def tables(self, cls: Class) -> list[str | None]:
         """With those of the models that it extends, which hold the rest of each row."""
@@ -153,38 +152,30 @@ class Models:
         """Each field's name, kind and arguments."""
         for name in self._classes.fields(cls):
             made = self._classes.attribute(cls, name)
-            kind = (
-                "".join(base.name for base in self._classes.library_bases(made))
-                if isinstance(made, Instance)
-                else getattr(made, "name", "")
-            )
-            if (
-                isinstance(made, Opaque | Instance)
-                and made.arguments
-                and re.search(r"Field|ForeignKey|GenericRelation", kind)
-            ):
-                yield name, kind, made.arguments
+            kind = getattr(made, "name", "")
+            if isinstance(made, Instance):
+                kind = "".join(base.name for base in self._classes.library_bases(made))
+            if (given := made_with(made)) and re.search(r"Field|ForeignKey|GenericRelation", kind):
+                yield name, kind, given
 
     def _forward_of(self, cls: Class) -> dict[str, tuple[Relation, Arguments]]:
         found = {}
         for name, kind, given in self.declarations(cls):
-            written = given.get(0, "to")
-            if re.search("ForeignKey|OneToOne|ManyToMany", kind) and (
-                target := cls if written == "self" else self.resolve(written, given.frame)
-            ):
+            if not re.search("ForeignKey|OneToOne|ManyToMany", kind):
+                continue
+            written, is_many = given.get(0, "to"), "ManyToMany" in kind
+            if target := cls if written == "self" else self.resolve(written, given.frame):
                 through = self.resolve(given.get(None, "through"), given.frame)
                 link = self.table(through) or given.text(None, "db_table") or f"{self.table(cls)}_{name}"
-                rule = "".join(words(given.get(1, "on_delete")))
-                found[name] = (
-                    Relation(target, link if "ManyToMany" in kind else None, True, rule, "Many" not in kind),
-                    given,
-                )
+                rule = "".join(constants(given.get(1, "on_delete")))
+                found[name] = Relation(target, link if is_many else None, True, rule, "Many" not in kind), given
         return found
 
     def relations(self, cls: Class) -> dict[str, Relation]:
         return self._relations(cls, self._program.loaded)
 
-    def _relations_of(self, cls: Class, complete: bool) -> dict[str, Relation]:
+    def _relations_of(self, cls: Class, is_loaded: bool) -> dict[str, Relation]:
+        """`is_loaded` only keys the cache: an answer from before every model was known is not kept for later."""
         found = {name: relation for name, (relation, _) in self._forward(cls).items()}
         for name, kind, given in self.declarations(cls):
             if kind == "GenericRelation" and (target := self.resolve(given.get(0, "to"), given.frame)):
@@ -216,7 +207,7 @@ class Models:
     def described(self, cls: Class) -> Table:
         forward = self._forward(cls)
         columns = (
-            given.text(None, "db_column") or name + "_id" * (name in forward)
+            given.text(None, "db_column") or (f"{name}_id" if name in forward else name)
             for name, kind, given in self.declarations(cls)
             if not re.search("ManyToMany|Generic", kind)
         )

@@ -6,9 +6,9 @@ from functools import cache
 from grantline.connectors.graph.frameworks.django_models import Models
 from grantline.connectors.graph.frameworks.django_settings import listed, setting
 from grantline.connectors.graph.frameworks.django_signals import Sent, Signals
-from grantline.connectors.graph.frameworks.findings import Access, Gap, Statement, add
+from grantline.connectors.graph.frameworks.findings import Access, Gap, Statement, touch
 from grantline.connectors.graph.frameworks.python_web import call_own
-from grantline.connectors.graph.resolver.framework import Framework, Site
+from grantline.connectors.graph.resolver.framework import Framework, LibrarySite, Site
 from grantline.connectors.graph.resolver.program import Program
 from grantline.connectors.graph.resolver.values import (
     Arguments,
@@ -30,6 +30,7 @@ _FINDS_OR_CREATES = frozenset(("get_or_create", "update_or_create"))
 _WRITES = frozenset(("update", "delete", "bulk_create", "bulk_update"))
 _FETCHES = frozenset(("get", "first", "last", "latest", "earliest", "get_by_natural_key"))
 _LINKS = frozenset(("add", "remove", "set", "clear"))
+_HAVE_ASYNC_TWINS = _CREATES | _WRITES | _FETCHES | _FINDS_OR_CREATES | _LINKS  # `aget`, `acreate`
 _LOADS = frozenset(("select_related", "prefetch_related", "Prefetch"))
 _COMBINED = frozenset(("Q", "F", "Count", "Sum", "Avg", "Min", "Max"))
 
@@ -78,34 +79,34 @@ class DjangoOrm(Framework):
             if of in self._managed and name == "model":
                 return self._managed[of]
             if not frame.cls and models.table(of.cls) and (relation := models.relations(of.cls).get(name)):
-                add(frame, (relation.link, models.table(relation.target)), "read", line)
-                single = relation.single
-                return classes.instance(relation.target) if single else self.query_set(relation.target, name, of)
+                touch(frame, (relation.link, models.table(relation.target)), "read", line)
+                target = relation.target
+                return classes.instance(target) if relation.single else self.query_set(target, name, of)
         elif model := models.resolve(of, frame):
             declared = classes.attribute(model, name)
-            if name in ("objects", "_default_manager") or "anager" in self._kind(declared):
+            if name in ("objects", "_default_manager") or self._is_manager(declared):
                 own = (each for it in self._managers_of(model, name) for each in classes.methods(it, "get_queryset"))
                 start = next((self.program.enter(each).result for each in own), None)
                 return self.query_set(model, of=next((each for each in options(start) if type(each) is Opaque), None))
             if name == "_meta" or (not frame.cls and name in models.relations(model)):
                 return Opaque(name, model, None, _DESCRIPTOR)
         elif name == "objects" and isinstance(of, Opaque) and not of.library:
-            frame.facts.append(Gap("the model of this query is not known", line))
+            frame.findings.append(Gap("the model of this query is not known", line))
         return None
 
-    def _kind(self, value: Value | None) -> str:
+    def _is_manager(self, value: Value | None) -> bool:
         if isinstance(value, Instance):
-            return "".join(
-                base.name + getattr(base.of, "name", "") for base in self.program.classes.library_bases(value)
-            )
-        return "".join(link.name for link in value.chain()) if isinstance(value, Opaque) else ""
+            names = [base.name + getattr(base.of, "name", "") for base in self.program.classes.library_bases(value)]
+        else:
+            names = [link.name for link in value.chain()] if isinstance(value, Opaque) else []
+        return any("manager" in name.lower() for name in names)
 
     def _find_managers(self, model: Class, only: str | None = None) -> list[Instance]:
         """The project's own managers and query sets, each tied to this model."""
         found = []
         for name in self.program.classes.fields(model):
             made = self.program.classes.attribute(model, name) if only in (None, name) else None
-            if "anager" not in self._kind(made):
+            if not self._is_manager(made):
                 continue
             links = made.chain() if isinstance(made, Opaque) else ()
             inner = (each for link in links for each in (link.of, *(link.arguments.all if link.arguments else ())))
@@ -114,26 +115,26 @@ class DjangoOrm(Framework):
                 self._managed[found[-1]] = model
         return found
 
-    def library_call(self, site: Site) -> Value | None:
+    def library_call(self, site: LibrarySite) -> Value | None:
         name, given, frame, first = site.name, site.arguments, site.frame, site.arguments.get(0)
-        receiver = site.callee.of if isinstance(site.callee, Opaque) else None
+        receiver = site.callee.of
         if name == "get_user_model":
             return self.models.user(frame)
         if name == "get_model":
             return self.models.resolve(".".join(texts(Items(given.positional))), frame)
-        if name == "authenticate" and receiver is not None and getattr(site.callee, "library", "").startswith("django"):
+        if name == "authenticate" and receiver is not None and site.callee.library.startswith("django"):
             return self._authenticate(site)
         if name in _COMBINED:
             self._combined[frame].append(Opaque(name, arguments=given))
         elif name == "full_clean" and isinstance(receiver, Instance) and self.models.table(receiver.cls):
-            add(frame, self.models.validated(receiver.cls), "read", site.line)
+            touch(frame, self.models.validated(receiver.cls), "read", site.line)
             call_own(self.program, receiver, "clean", frame, site.line)
         elif name == "get" and first == "request":  # from a serializer's context
             return Opaque("request")
         elif name == "prefetch_related_objects":
             for row in instances(first):
                 for lookup in texts(Items(given.positional)):
-                    add(frame, self.models.along(row.cls, lookup, True), "read", site.line)
+                    touch(frame, self.models.along(row.cls, lookup, True), "read", site.line)
         elif name in ("get_object_or_404", "get_list_or_404"):
             if model := self.models.resolve(first, frame) or next((each.cls for each in instances(first)), None):
                 return self._query(self.query_set(model, of=first), model, "get", given)
@@ -146,7 +147,7 @@ class DjangoOrm(Framework):
             for model in changed:
                 self.change(model, name.removeprefix("a"), frame, site.line)
             if not changed and isinstance(receiver, Opaque) and not receiver.library and not given.positional:
-                frame.facts.append(Gap(f"the type of the object that is told to {name} is not known", site.line))
+                frame.findings.append(Gap(f"the type of the object that is told to {name} is not known", site.line))
         elif isinstance(receiver, Opaque):
             self._signals.call(receiver, site)
         return None
@@ -154,14 +155,14 @@ class DjangoOrm(Framework):
     def _authenticate(self, site: Site) -> Value | None:
         classes, frame, user = self.program.classes, site.frame, self.models.user(site.frame)
         for backend in listed(self.program, "AUTHENTICATION_BACKENDS", frame) or ["ModelBackend"]:
-            if own := isinstance(backend, Class) and classes.methods(classes.instance(backend), "authenticate"):
+            if own := isinstance(backend, Class) and classes.methods(backend, "authenticate"):
                 frame.calls.setdefault(self.program.enter(own[0]), site.line)
             else:
-                add(frame, [self.models.table(user)], "read", site.line)
+                touch(frame, [self.models.table(user)], "read", site.line)
         return user and classes.instance(user)
 
     def change(self, model: Class, how: str, frame: Frame, line: int) -> None:
-        add(frame, self.models.deleted(model, set()) if how == "delete" else self.models.tables(model), "write", line)
+        touch(frame, self.models.deleted(model, set()) if how == "delete" else self.models.tables(model), "write", line)
         self._signals.sent.append(Sent(how, self.models.table(model), frame, line))
 
     def call_method(self, model: Class, name: str, frame: Frame, line: int) -> None:
@@ -171,56 +172,41 @@ class DjangoOrm(Framework):
 
     def _query(self, query: Opaque, model: Class, name: str, given: Arguments) -> Value:
         frame, line, models = given.frame, given.line, self.models
-        name = (
-            name[1:]
-            if name[:1] == "a" and name[1:] in _CREATES | _WRITES | _FETCHES | _FINDS_OR_CREATES | _LINKS
-            else name
-        )
+        if name.removeprefix("a") in _HAVE_ASYNC_TWINS:
+            name = name.removeprefix("a")
         result = self.query_set(model, name, query, given)
         owner = query.of if isinstance(query.of, Instance) else None
         relation = models.relations(owner.cls).get(query.name) if owner else None
-        if name in _CREATES | _WRITES | _LINKS:  # the rows that it picks out are not fetched
-            lines = {
-                line,
-                *(link.arguments.line for link in query.chain() if link.arguments and link.arguments.frame is frame),
-            }
-            unread = {*models.tables(model), relation and relation.link}
-            frame.facts[:] = [
-                each
-                for each in frame.facts
-                if not (
-                    type(each) is Access and each.operation == "read" and each.table in unread and each.line in lines
-                )
-            ]
+        if name in _CREATES | _WRITES | _LINKS:
+            _unread(result, {*models.tables(model), relation.link if relation else None}, frame)
         else:
             read_before = query.arguments and query.arguments.frame is frame
             self.read(self.query_set(model, name, None, given) if read_before else result, frame, line)
         if name in ("annotate", "aggregate") or (name in ("filter", "exclude", "get") and given.positional):
             for lookup, _ in (each for call in self._combined.get(frame, ()) for each in _lookups(call)):
-                add(frame, models.along(model, lookup, False), "read", line)
+                touch(frame, models.along(model, lookup, False), "read", line)
         if relation and (name in _LINKS or (relation.link and name in _CREATES | _FINDS_OR_CREATES)):
-            add(frame, [relation.link or models.table(model)], "write", line)
-            self._signals.sent += [Sent("link", relation.link, frame, line)] if relation.link else []
+            touch(frame, [relation.link or models.table(model)], "write", line)
+            if relation.link:
+                self._signals.sent.append(Sent("link", relation.link, frame, line))
         if name == "raw":
-            frame.facts += [Statement(each, line) for each in texts(given.get(0))]
+            frame.findings += [Statement(each, line) for each in texts(given.get(0))]
         elif name in _CREATES | _FINDS_OR_CREATES:
             self.call_method(model, "save", frame, line)
         elif name == "delete":
             self.change(model, name, frame, line)
         elif name in _WRITES:
-            add(frame, [models.table(model)], "write", line)
+            touch(frame, [models.table(model)], "write", line)
         return self.program.classes.instance(model) if name in _CREATES | _FETCHES | _FINDS_OR_CREATES else result
 
     def read(self, query: Value | None, frame: Frame, line: int) -> None:
         """Records all that a query set joins, wherever it was built."""
         for each in options(query):
             if isinstance(each, Opaque) and each.library == QUERY_SET and each.holds:
-                add(frame, self.models.tables(each.holds.cls), "read", line)
-                for link in each.chain():
-                    for lookup, loads in (
-                        _lookups(link) if link.library == QUERY_SET and link.name not in _CREATES else ()
-                    ):
-                        add(frame, self.models.along(each.holds.cls, lookup, loads), "read", line)
+                touch(frame, self.models.tables(each.holds.cls), "read", line)
+                calls = (link for link in each.chain() if link.library == QUERY_SET and link.name not in _CREATES)
+                for lookup, loads in (found for call in calls for found in _lookups(call)):
+                    touch(frame, self.models.along(each.holds.cls, lookup, loads), "read", line)
 
     def start(self) -> None:
         self.program.findings += [self.models.described(cls) for cls in self.models.all()]
@@ -229,13 +215,23 @@ class DjangoOrm(Framework):
         self._signals.deliver()
 
 
+def _unread(query: Opaque, tables: set[str | None], frame: Frame) -> None:
+    """Takes back the reads of a query set that ends in a write: the rows that it picks out are not fetched."""
+    lines = {link.arguments.line for link in query.chain() if link.arguments and link.arguments.frame is frame}
+    frame.findings[:] = [
+        each
+        for each in frame.findings
+        if not (type(each) is Access and each.operation == "read" and each.table in tables and each.line in lines)
+    ]
+
+
 def _lookups(call: Opaque, depth: int = 4) -> list[tuple[str, bool]]:
     """Those in a call's arguments, also within `Q`, `F` and `Count`, and whether their last relation is joined."""
     if not call.arguments or not depth:
         return []
     found = [(name, False) for name in call.arguments.keywords]
     found += [(text, call.name in _LOADS) for text in texts(Items(call.arguments.positional))]
-    inner = (
-        each for each in flatten(Items(call.arguments.all)) if isinstance(each, Opaque) and each.library != QUERY_SET
-    )
-    return found + [lookup for each in inner for lookup in _lookups(each, depth - 1)]
+    for each in flatten(Items(call.arguments.all)):
+        if isinstance(each, Opaque) and each.library != QUERY_SET:
+            found += _lookups(each, depth - 1)
+    return found

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from grantline.connectors.graph.frameworks.django_models import Relation
 from grantline.connectors.graph.frameworks.django_orm import DjangoOrm
-from grantline.connectors.graph.frameworks.findings import Gap, add
+from grantline.connectors.graph.frameworks.findings import Gap, touch
 from grantline.connectors.graph.frameworks.python_web import call_own
-from grantline.connectors.graph.resolver.framework import Framework, Site
+from grantline.connectors.graph.resolver.framework import Framework, LibrarySite
 from grantline.connectors.graph.resolver.program import Program
 from grantline.connectors.graph.resolver.values import (
     UNKNOWN,
@@ -17,15 +17,16 @@ from grantline.connectors.graph.resolver.values import (
     Frame,
     Function,
     Instance,
-    Items,
     Opaque,
     Record,
     Value,
     either,
+    entries,
     entry,
     flatten,
     instances,
     is_true,
+    made_with,
     texts,
 )
 
@@ -60,25 +61,24 @@ class DjangoSerializers(Framework):
     def _orm(self) -> DjangoOrm:
         return self.program.framework(DjangoOrm)
 
-    def _is(self, of: Instance, kinds: str = "Serializer|Form") -> bool:
+    def _is_a(self, of: Instance, kinds: str = "Serializer|Form") -> bool:
         names = "".join(self._orm.bases(of))
         return "View" not in names and bool(re.search(kinds, names))
 
-    def library_call(self, site: Site) -> Value | None:
-        receiver = site.callee.of if isinstance(site.callee, Opaque) else None
-        if isinstance(receiver, Instance) and self._is(receiver):
+    def library_call(self, site: LibrarySite) -> Value | None:
+        if isinstance(receiver := site.callee.of, Instance) and self._is_a(receiver):
             return self._default(receiver, site.name, site.frame, site.line)
         return None
 
     def created(self, instance: Instance, arguments: Arguments) -> Instance:
         """A serializer that is given a row updates it, and one that is given only data creates one."""
-        if instance.arguments or not arguments.get(1, "data") or not self._is(instance, "Serializer"):
+        if instance.arguments or not arguments.get(1, "data") or not self._is_a(instance, "Serializer"):
             return instance
         how = "update" if arguments.get(0, "instance") else "create"
         return instance.cls.instances.setdefault(how, Instance(instance.cls, [], origin=how))
 
     def member(self, of: Value, name: str, frame: Frame, line: int) -> Value | None:
-        if name in ("data", "instance", "validated_data", "cleaned_data") and type(of) is Instance and self._is(of):
+        if name in ("data", "instance", "validated_data", "cleaned_data") and type(of) is Instance and self._is_a(of):
             if name != "data":
                 return self._row(of) if name == "instance" else self._validated(of)
             self.run(of, "to_representation", frame, line)
@@ -107,11 +107,11 @@ class DjangoSerializers(Framework):
             listed = [*classes.fields(serializer), *(each[0] for each in (models.declarations(model) if model else ()))]
         for name in dict.fromkeys(each for each in listed if each not in (*excluded, "Meta")):
             declared = classes.attribute(serializer, name)
-            if isinstance(declared, Opaque | Instance) and declared.arguments:
-                options = declared.arguments.keywords
+            if given := made_with(declared):
+                options = given.keywords
             else:
                 extra = entry(models.meta(serializer.cls, "extra_kwargs"), name)
-                options = getattr(extra, "entries", {}) | ({"read_only": Opaque("True")} if name in fixed else {})
+                options = entries(extra) | ({"read_only": Opaque("True")} if name in fixed else {})
             field = _Field(name, declared, options, None)
             yield field._replace(relation=relations.get(field.source))
 
@@ -136,37 +136,37 @@ class DjangoSerializers(Framework):
             frame.calls.setdefault(output, line)
         elif name == "is_valid":
             self._validate(serializer, frame, line)
-        elif name == "save" and self._is(serializer, "Serializer"):
+        elif name == "save" and self._is_a(serializer, "Serializer"):
             action = serializer.origin or (frame.function.name if frame.function else "")
             for method in [each for each in ("create", "update") if each in action] or ("create", "update"):
                 self.run(serializer, method, frame, line)
         elif name in ("save", "create", "update") and (model := self._model(serializer)):
             self._orm.call_method(model, "save", frame, line)
             links = (each.relation.link for each in self._fields(serializer) if each.relation and each.is_writable)
-            add(frame, links, "write", line)
+            touch(frame, links, "write", line)
         elif name in ("create", "update") and not {"Serializer", "Form"} & set(self._orm.bases(serializer)):
-            frame.facts.append(Gap(f"the model that {cls.name} saves is not known", line))
+            frame.findings.append(Gap(f"the model that {cls.name} saves is not known", line))
         return self._row(serializer) if name in ("save", "create", "update") else None
 
     def _validate(self, serializer: Instance, frame: Frame, line: int, depth: int = 3) -> None:
         """A related row must exist, and a unique value must not."""
         program, models, model = self.program, self._orm.models, self._model(serializer)
         data = self._validated(serializer)
-        for method in [name for body in program.classes.lineage(serializer) if body.cls for name in body.cls.methods]:
+        for method in program.classes.method_names(serializer):
             if method.startswith(("validate", "clean", "to_internal")):
                 given = data if method == "validate" else data.entries.get(method.partition("_")[2], UNKNOWN)
                 call_own(program, serializer, method, frame, line, given)
         declarations = models.declarations(model) if model else ()
         unique = {name for name, _, its in declarations if is_true(its.get(None, "unique"))}
         self._check(models.meta(serializer.cls, "validators"), frame, line)
-        together = set(texts(Items(flatten(models.meta(model, "unique_together"))))) if model else set()
+        together = set(texts(models.meta(model, "unique_together"))) if model else set()
         if together and together <= {each.source for each in self._fields(serializer)}:
-            add(frame, [models.table(model)], "read", line)
+            touch(frame, [models.table(model)], "read", line)
         for each in (each for each in self._fields(serializer) if each.is_writable):
             if each.declared is None:
                 asked = each.relation.target if each.relation else model if each.source in unique else None
-                add(frame, [models.table(asked)], "read", line)
-            elif isinstance(each.declared, Instance) and self._is(each.declared, "Serializer") and depth:
+                touch(frame, [models.table(asked)], "read", line)
+            elif isinstance(each.declared, Instance) and self._is_a(each.declared, "Serializer") and depth:
                 self._validate(each.declared, frame, line, depth - 1)
             else:
                 self._check(each.declared, frame, line)
@@ -176,12 +176,13 @@ class DjangoSerializers(Framework):
         for each in flatten(checks) if depth else ():
             if isinstance(each, Function):
                 frame.calls.setdefault(self.program.enter(each), line)
-            for name in ("to_internal_value", "__call__") if isinstance(each, Instance) else ():
-                call_own(self.program, each, name, frame, line)
-            if isinstance(each, Opaque | Instance) and each.arguments:
-                self._orm.read(each.arguments.get(0, "queryset"), frame, line)
+            elif isinstance(each, Instance):
+                for name in ("to_internal_value", "__call__"):
+                    call_own(self.program, each, name, frame, line)
+            if given := made_with(each):
+                self._orm.read(given.get(0, "queryset"), frame, line)
                 for name in ("validators", "child"):
-                    self._check(each.arguments.get(None, name), frame, line, depth - 1)
+                    self._check(given.get(None, name), frame, line, depth - 1)
 
     def _output(self, serializer: Instance, frame: Frame, line: int) -> None:
         row = self._row(serializer) or Opaque("instance")

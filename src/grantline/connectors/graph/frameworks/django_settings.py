@@ -34,7 +34,7 @@ def listed(program: Program, name: str, near: Frame) -> list[Value]:
 
 @cache
 def _modules(program: Program, repo: str) -> list[Module]:
-    ours = (each for each in program.modules.all if each.repo == repo and each.source.language == "python")
+    ours = (each for each in program.modules.all if each.repo == repo and each.language == "python")
     return [each for each in ours if not each.test and ("settings" in each.path or _configures(each))]
 
 

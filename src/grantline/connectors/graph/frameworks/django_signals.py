@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from grantline.connectors.graph.frameworks.django_models import Models
 from grantline.connectors.graph.frameworks.findings import Around
-from grantline.connectors.graph.frameworks.python_web import decorated
+from grantline.connectors.graph.frameworks.python_decorators import decorated
 from grantline.connectors.graph.resolver.framework import Site
 from grantline.connectors.graph.resolver.program import Program
 from grantline.connectors.graph.resolver.values import Frame, Opaque, Value, flatten
@@ -56,4 +56,4 @@ class Signals:
         for signal, table, entered in heard:
             for each in self.sent:
                 if each.signal == signal and (table is None or each.table in (None, table)):
-                    each.frame.facts.append(Around(entered, each.line))
+                    each.frame.findings.append(Around(entered, each.line))

@@ -8,13 +8,12 @@ from grantline.connectors.graph.frameworks.django_serializers import DjangoSeria
 from grantline.connectors.graph.frameworks.findings import Gap
 from grantline.connectors.graph.frameworks.python_web import call_own
 from grantline.connectors.graph.languages.literals import METHOD
-from grantline.connectors.graph.resolver.framework import Framework, Site
+from grantline.connectors.graph.resolver.framework import Framework, LibrarySite
 from grantline.connectors.graph.resolver.values import (
     UNKNOWN,
     Class,
     Frame,
     Instance,
-    Opaque,
     Value,
     either,
     instances,
@@ -54,7 +53,7 @@ _PAGES: dict[str, dict[str, tuple[str, ...]]] = {
     },
     "DeleteView": {"get": ("get_object", "get_context_data"), "post": ("get_object", "perform_destroy")},
 }
-VERBS = {
+METHOD_OF = {
     "list": "get",
     "create": "post",
     "retrieve": "get",
@@ -77,12 +76,12 @@ class DjangoViews(Framework):
         found = []
         for base in self._orm.bases(view):
             words = re.findall(r"[A-Z][a-z]+", base) if base.endswith(("APIView", "ModelMixin")) else []
-            words = {"ModelViewSet": list(VERBS), "ReadOnlyModelViewSet": ["list", "retrieve"]}.get(base, words)
-            found += [word.lower() for word in words if word.lower() in VERBS] + list(_PAGES.get(base, ()))
-        return found + ["partial_update"] * ("update" in found)
+            words = {"ModelViewSet": list(METHOD_OF), "ReadOnlyModelViewSet": ["list", "retrieve"]}.get(base, words)
+            found += [word.lower() for word in words if word.lower() in METHOD_OF] + list(_PAGES.get(base, ()))
+        return [*found, "partial_update"] if "update" in found else found
 
-    def library_call(self, site: Site) -> Value | None:
-        receiver, given = site.callee.of if isinstance(site.callee, Opaque) else None, site.arguments
+    def library_call(self, site: LibrarySite) -> Value | None:
+        receiver, given = site.callee.of, site.arguments
         if site.name in ("paginate_queryset", "Paginator") and instances(query := given.get(0)):
             self._orm.read(query, site.frame, site.line)
             return query
@@ -107,17 +106,18 @@ class DjangoViews(Framework):
             of.fields[name] = either([value, self.program.classes.field(of, name)])
 
     def step(self, view: Instance, name: str, frame: Frame, line: int) -> Value | None:
+        """The view's own method of this name, or else the library's."""
         source = _GIVEN.get(name, "get_serializer" if name.startswith(".") else None)
         given = self.step(view, source, frame, line) if source else None
         if name.startswith("."):
-            self._on(given, name, frame, line)
+            self._serializer_step(given, name, frame, line)
             return None
         own = call_own(self.program, view, name, frame, line, given or UNKNOWN)
         return own or self.default(view, name, frame, line, given)
 
-    def _on(self, serializers: Value | None, step: str, frame: Frame, line: int) -> None:
+    def _serializer_step(self, serializers: Value | None, step: str, frame: Frame, line: int) -> None:
         if step in (".create", ".update") and not instances(serializers):
-            frame.facts.append(Gap("the view's serializer is not known", line))
+            frame.findings.append(Gap("the view's serializer is not known", line))
         for each in instances(serializers):
             name = "to_representation" if step == ".data" else step[1:]
             self.program.framework(DjangoSerializers).run(each, name, frame, line)
@@ -126,7 +126,7 @@ class DjangoViews(Framework):
         """What the library's own method of this name does."""
         classes, orm = self.program.classes, self._orm
         if name in ("get_serializer_class", "get_form_class"):
-            return classes.field(view, name[4:])
+            return classes.field(view, name.removeprefix("get_"))
         if name in ("get_serializer", "get_form"):
             chosen = self.step(view, "get_serializer_class", frame, line)
             chosen = chosen or self.step(view, "get_form_class", frame, line)
@@ -137,7 +137,7 @@ class DjangoViews(Framework):
             model = orm.models.resolve(classes.field(view, "model"), frame)
             query = classes.field(view, "queryset") or (model and orm.query_set(model))
             if not instances(query):
-                frame.facts.append(Gap("the view's query set is not known", line))
+                frame.findings.append(Gap("the view's query set is not known", line))
             orm.read(query, frame, line)
             return query
         if name in ("get_object", "perform_destroy", "paginate_queryset", "filter_queryset"):
@@ -150,12 +150,12 @@ class DjangoViews(Framework):
                     apply_filters(self.program, view, each.cls, frame, line)
             return either(instances(query)) if name == "get_object" else query
         if name in ("perform_create", "perform_update") and instances(given):
-            self._on(given, _ACTIONS[name][0], frame, line)
+            self._serializer_step(given, _ACTIONS[name][0], frame, line)
             return None
         if name == "perform_save" and (model := orm.models.resolve(classes.field(view, "model"), frame)):
             orm.call_method(model, "save", frame, line)
         by_page = (steps for base in orm.bases(view) if (steps := _PAGES.get(base, {}).get(name)))
-        by_verb = (action for action in self.inherited(view) if VERBS.get(action) == name)
+        by_verb = (action for action in self.inherited(view) if METHOD_OF.get(action) == name)
         for step in _ACTIONS.get(name) or next(by_page, None) or list(by_verb)[:1]:
             self.step(view, step, frame, line)
         return None

@@ -3,10 +3,11 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from grantline.connectors.graph.frameworks.findings import METHODS, Gap, Route, covers, path_of
-from grantline.connectors.graph.frameworks.mounts import Mount, Mounts
+from grantline.connectors.graph.frameworks.findings import METHODS, Gap, Route
+from grantline.connectors.graph.frameworks.mounts import UNMOUNTED, Mount, Mounts, set_apart
 from grantline.connectors.graph.frameworks.node_auth import NodeAuth
-from grantline.connectors.graph.resolver.framework import Framework, Site
+from grantline.connectors.graph.frameworks.spelling import covers, path_of
+from grantline.connectors.graph.resolver.framework import Framework, LibrarySite, Site
 from grantline.connectors.graph.resolver.program import Program
 from grantline.connectors.graph.resolver.values import (
     HOLE,
@@ -49,13 +50,13 @@ class Express(Framework):
         """Pairs of a prefix and what runs under it."""
         self._loaders: dict[Value | None, list[tuple[str, Value]]] = defaultdict(list)
 
-    def library_call(self, site: Site) -> Value | None:
+    def library_call(self, site: LibrarySite) -> Value | None:
         router, name, given = site.receiver, site.name, site.arguments.positional
         if not given or not _is_router(router) or not isinstance(router, Opaque):
             return None
         paths = texts(given[0])
         if name == "use":
-            for each in flatten(Items(given[bool(paths) :])):
+            for each in flatten(Items(given[1:] if paths else given)):
                 each = self.program.exported(each, "default") or each if isinstance(each, Module) else each
                 for path in paths or [""]:
                     if _is_router(each):
@@ -71,9 +72,9 @@ class Express(Framework):
                 owner = router
             else:
                 return None
-            method = name.upper().replace("ALL", "ANY")
+            method = "ANY" if name.upper() == "ALL" else name.upper()
             self._handlers += [_Handler(owner, method, path, site, list(self._middleware[owner])) for path in paths]
-            site.frame.facts.append((owner, method, *paths))
+            set_apart(site.frame, owner, method, *paths)
         else:
             return None
         return router
@@ -82,10 +83,12 @@ class Express(Framework):
         """A test may add routes, or call a router's factory and so make a copy that the application never mounts."""
         handlers = [each for each in self._handlers if not each.site.frame.module.test]
         mounted = {(each.site.frame.module, each.site.line) for each in handlers if each.router in self._mounts}
+        # Where routers are mounted by name, one beside them that is not is out of use.
+        folders = {each.site.frame.module.folder for each in self._handlers if each.router in self._mounts}
         for handler in handlers:
             module = handler.site.frame.module
             is_copy = handler.router not in self._mounts and (module, handler.site.line) in mounted
-            if not is_copy and not self._is_abandoned(handler.router, module):
+            if not is_copy and not (module.folder in folders and self._is_abandoned(handler.router, module)):
                 self._route(handler)
 
     def _route(self, handler: _Handler) -> None:
@@ -97,7 +100,7 @@ class Express(Framework):
             module, name, line = functions[0].scope.module, functions[0].fact.name, functions[0].fact.line
         elif not (isinstance(router, Opaque) and router.library):
             return
-        frames = self._frames(last) or [Frame(module, facts=[Gap("the handler is not known", line)])]
+        frames = self._frames(last) or [Frame(module, findings=[Gap("the handler is not known", line)])]
         for way in self._mounts.paths(router):
             rest, around = path, [*before, *self._before(router, middleware, path)]
             for mount in (mount for _, mount in reversed(way) if mount):
@@ -107,7 +110,7 @@ class Express(Framework):
             whole = whole if path.strip("/") else whole.rstrip("/") or "/"
             route = Route(method, whole, module, name, line, frames, self._frames(Items(around)))
             if rest.startswith(HOLE) or getattr(way[0][0], "name", "") == "Router":
-                route.doubt = "its router is mounted at run time, or not at all, so the path may lack a prefix"
+                route.gap = UNMOUNTED
             self.program.findings.append(route)
 
     def _before(self, router: Value | None, middleware: list[Value], path: str) -> list[Value]:
@@ -122,16 +125,9 @@ class Express(Framework):
         return own + [frame for each in made for frame in self.program.framework(NodeAuth).frames(each)]
 
     def _is_abandoned(self, router: Value, module: Module) -> bool:
-        """Whether nothing imports a router, where those beside it are mounted by name."""
-        if (
-            router in self._mounts
-            or module in self.program.names.imported_modules
-            or getattr(router, "name", "") != "Router"
-        ):
-            return False
-        return any(
-            each.router in self._mounts and each.site.frame.module.folder == module.folder for each in self._handlers
-        )
+        """Whether a router is not mounted, and nothing imports its file."""
+        is_used = router in self._mounts or module in self.program.names.imported_modules
+        return not is_used and getattr(router, "name", "") == "Router"
 
     def _functions(self, value: Value) -> list[Function]:
         found: list[Value] = []
@@ -139,5 +135,5 @@ class Express(Framework):
             if not isinstance(each, Opaque):
                 found.append(each)
             elif not _is_router(each):  # a wrapper, or a chain of validators
-                found += [inner for link in each.chain() for inner in self.program.callbacks.wrapped(link)]
+                found += [inner for link in each.chain() for inner in self.program.callbacks.wrapped(link.arguments)]
         return [each for each in found if isinstance(each, Function)]

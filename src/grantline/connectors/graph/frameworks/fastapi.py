@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 
-from grantline.connectors.graph.frameworks.findings import METHODS, Around, Route, path_of
-from grantline.connectors.graph.frameworks.mounts import Mount, Mounts, made_with
+from grantline.connectors.graph.frameworks.findings import METHODS, Around, Route
+from grantline.connectors.graph.frameworks.mounts import UNMOUNTED, Mount, Mounts
 from grantline.connectors.graph.frameworks.pydantic import Pydantic
-from grantline.connectors.graph.frameworks.python_web import CHECKS_ACCESS, decorated, is_a, wrapped
+from grantline.connectors.graph.frameworks.python_decorators import CHECKS_ACCESS, decorated, run_decorators
+from grantline.connectors.graph.frameworks.python_web import is_a
+from grantline.connectors.graph.frameworks.spelling import path_of
 from grantline.connectors.graph.languages import facts as f
-from grantline.connectors.graph.resolver.framework import Framework, Site
+from grantline.connectors.graph.resolver.framework import Framework, LibrarySite
 from grantline.connectors.graph.resolver.program import Decorator, Program
 from grantline.connectors.graph.resolver.values import (
     HOLE,
@@ -20,6 +22,7 @@ from grantline.connectors.graph.resolver.values import (
     Value,
     flatten,
     instances,
+    made_with,
     options,
     texts,
 )
@@ -52,30 +55,27 @@ class FastApi(Framework):
         self._mounts = Mounts()
         self._added: list[tuple[Value, str, Arguments, Function]] = []
         self._wired: set[Frame] = set()
-        self._around: dict[Value | None, list[Value | None]] = defaultdict(list)
+        self._middleware: dict[Value | None, list[Value | None]] = defaultdict(list)
 
     def _is_router(self, value: Value | None) -> bool:
         return is_a(self.program, value, "fastapi", "APIRouter", "FastAPI", "InferringRouter")
 
-    def library_call(self, site: Site) -> Value | None:
+    def library_call(self, site: LibrarySite) -> Value | None:
         given = site.arguments
         if site.name == "include_router":
             mount = Mount(site.receiver, _prefix(given), flatten(given.get(None, "dependencies")))
             self._mounts.add(given.get(0, "router"), mount, site.frame)
-        elif isinstance(made := site.callee, Opaque) and made.arguments and made.name.upper() in _VERBS:
-            for each in self.program.callbacks.wrapped(Opaque("", arguments=given))[:1]:  # a decorator, called by hand
+        elif (made := site.callee).arguments and made.name.upper() in _VERBS:
+            for each in self.program.callbacks.wrapped(given)[:1]:  # a decorator, called by hand
                 if made.of and self._is_router(made.of) and isinstance(each, Function):
                     self._added.append((made.of, made.name, made.arguments, each))
         elif site.name == "add_middleware":
-            self._around[site.receiver] += [each.cls if isinstance(each, Instance) else each for each in given.all]
+            self._middleware[site.receiver] += [each.cls if isinstance(each, Instance) else each for each in given.all]
         elif site.name == "mount" and self._is_router(given.get(1, "app")):
             self._mounts.add(given.get(1, "app"), Mount(site.receiver, _prefix(given, 0), []), site.frame)
-        elif (
-            site.name in ("add_api_route", "add_route")
-            and site.receiver
-            and isinstance(endpoint := given.get(1, "endpoint"), Function)
-        ):
-            self._added.append((site.receiver, "api_route", given, endpoint))
+        elif site.name in ("add_api_route", "add_route") and site.receiver:
+            if isinstance(endpoint := given.get(1, "endpoint"), Function):
+                self._added.append((site.receiver, "api_route", given, endpoint))
         elif site.name in _DEPENDS and (dependency := self._callable(given.get(0, "dependency"))):
             result = self.program.result(self.program.enter(dependency))
             held = instances(first) if isinstance(first := given.get(0), Class) else instances(result)
@@ -87,7 +87,7 @@ class FastApi(Framework):
         for function, decorators in found:
             for each in decorators:
                 if each.name == "middleware" and isinstance(each.value, Opaque):
-                    self._around[each.value.of].append(function)
+                    self._middleware[each.value.of].append(function)
         for function, decorators in found:
             for each in decorators:
                 if isinstance(each.value, Opaque) and each.name.upper() in _VERBS:
@@ -101,7 +101,7 @@ class FastApi(Framework):
     def _route(
         self, router: Value, verb: str, given: Arguments, function: Function, decorators: list[Decorator]
     ) -> None:
-        frames, wrapping = wrapped(self.program, function, decorators, "ANY")
+        frames, wrapping = run_decorators(self.program, function, decorators, "ANY")
         self._wire(function, frames[0])
         declared = given.get(None, "response_model") or self.program.value(function.fact.returns, function.scope)
         self.program.framework(Pydantic).respond(declared, frames[0], function.fact.line)
@@ -113,33 +113,20 @@ class FastApi(Framework):
                 path += (mount.prefix if mount else "") + _prefix(own)
                 guards += (mount.guards if mount else []) + flatten(own.get(None, "dependencies") if own else None)
             indirect = wrapping + [found for guard in guards if (found := self._dependency(guard))]
-            indirect += [frame for each in self._around[way[0][0]] for frame in self._middleware(each)]
+            indirect += [frame for each in self._middleware[way[0][0]] for frame in self._enter_middleware(each)]
             for method in methods:
-                route = Route(
-                    method.upper(),
-                    path_of(path + _prefix(given, 0)),
-                    function.scope.module,
-                    function.fact.name,
-                    function.fact.line,
-                    frames,
-                    indirect,
-                )
+                route = Route.to(function, method.upper(), path_of(path + _prefix(given, 0)), frames, indirect)
                 if self._mounts and not is_a(self.program, way[0][0], "fastapi", "FastAPI") and len(way) == 1:
-                    route.doubt = "its router is mounted at run time, or not at all, so the path may lack a prefix"
+                    route.gap = UNMOUNTED
                 self.program.findings.append(route)
 
     def _callable(self, value: Value | None) -> Function | None:
-        classes = self.program.classes
         for each in options(value):
             if isinstance(each, Function):
                 return each
             if isinstance(each, Class | Instance):
-                found = (
-                    classes.methods(classes.instance(each), f.CONSTRUCTOR)
-                    if isinstance(each, Class)
-                    else classes.methods(each, "__call__")
-                )
-                return next(iter(found), None)
+                name = f.CONSTRUCTOR if isinstance(each, Class) else "__call__"
+                return next(iter(self.program.classes.methods(each, name)), None)
         return None
 
     def _dependency(self, marker: Value, declared: Value | None = None) -> Frame | None:
@@ -162,13 +149,12 @@ class FastApi(Framework):
                 declared, *markers = declared.arguments.positional + markers
             for found in filter(None, (self._dependency(marker, declared) for marker in markers)):
                 if found.function and _checks_access(found.function, found):
-                    frame.facts.append(Around(found, function.fact.line))
+                    frame.findings.append(Around(found, function.fact.line))
                 else:
                     frame.calls.setdefault(found, function.fact.line)
 
-    def _middleware(self, value: Value | None) -> list[Frame]:
-        classes = self.program.classes
-        if not isinstance(value, Class):
-            return [self.program.enter(value)] if isinstance(value, Function) else []
-        methods = (classes.methods(classes.instance(value), name) for name in ("dispatch", "__call__", "authenticate"))
-        return [self.program.enter(found[0]) for found in methods if found]
+    def _enter_middleware(self, value: Value | None) -> list[Frame]:
+        if isinstance(value, Class):
+            methods = self.program.classes.nearest_methods(value, "dispatch", "__call__", "authenticate")
+            return [self.program.enter(each) for each in methods]
+        return [self.program.enter(value)] if isinstance(value, Function) else []

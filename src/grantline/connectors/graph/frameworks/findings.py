@@ -1,14 +1,16 @@
-"""What frameworks find. A `Table`, `Script`, `Page` or `Route` goes on the program, and the others on a frame."""
+"""What frameworks find. A `Table`, `SqlScript`, `Page` or `Route` goes on the program, and the others on a frame."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
-from grantline.connectors.graph.resolver.values import HOLE, Frame, Module
+from grantline.connectors.graph.resolver.values import Frame, Function, Module
 
-METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS")
+T = TypeVar("T")
+
+COMMON_METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
+METHODS = (*COMMON_METHODS, "HEAD", "OPTIONS")
 EVERY_COLUMN = frozenset("*")
 ANY_COLUMN = "any_column__"
 """Stands in SQL for a column that is chosen at run time."""
@@ -25,6 +27,12 @@ class Request(NamedTuple):
     """Only an address in the page, which may not be a route's at all."""
     module: Module | None = None
     """Where the address is written, if not in the frame's own file."""
+
+
+class Forwarded(NamedTuple):
+    """A wrapper's request. It belongs to whichever caller wrote the address."""
+
+    request: Request
 
 
 class Access(NamedTuple):
@@ -45,6 +53,8 @@ class Statement(NamedTuple):
 
 
 class Gap(NamedTuple):
+    """A place where the map cannot follow, which an answer lists as `unresolved`."""
+
     reason: str
     line: int
 
@@ -68,7 +78,7 @@ class Table(NamedTuple):
     columns: frozenset[str]
 
 
-class Script(NamedTuple):
+class SqlScript(NamedTuple):
     """SQL that declares part of the schema."""
 
     path: str
@@ -91,15 +101,24 @@ class Route:
     line: int
     frames: list[Frame]
     indirect: list[Frame] = field(default_factory=list)
-    doubt: str | None = None
+    gap: str | None = None
+    """Why its path may be wrong."""
     incidental: bool = False
     """It is served, though nothing declares it. Such a route is listed only if a front end asks for it."""
 
+    @classmethod
+    def to(cls, handler: Function, method: str, path: str, frames: list[Frame], indirect: list[Frame]) -> "Route":
+        return cls(method, path, handler.scope.module, handler.fact.name, handler.fact.line, frames, indirect)
 
-def add(
+
+def touch(
     frame: Frame, tables: Iterable[str | None], operation: Operation, line: int, columns: frozenset[str] = EVERY_COLUMN
 ) -> None:
-    frame.facts += [Access(table, operation, line, columns) for table in tables if table]
+    frame.findings += [Access(table, operation, line, columns) for table in tables if table]
+
+
+def found_in(frame: Frame, kind: type[T]) -> list[T]:
+    return [each for each in frame.findings if type(each) is kind]
 
 
 def leading_to(frames: list[Frame], wanted: Callable[[Frame], bool]) -> set[Frame]:
@@ -108,9 +127,9 @@ def leading_to(frames: list[Frame], wanted: Callable[[Frame], bool]) -> set[Fram
     for frame in frames:
         for callee in frame.calls:
             callers[callee].append(frame)
-        for fact in frame.facts:
-            if type(fact) is Around:
-                callers[fact.frame].append(frame)
+        for each in frame.findings:
+            if type(each) is Around:
+                callers[each.frame].append(frame)
     found = set(waiting := list(filter(wanted, frames)))
     while waiting:
         for caller in callers[waiting.pop()]:
@@ -118,28 +137,3 @@ def leading_to(frames: list[Frame], wanted: Callable[[Frame], bool]) -> set[Fram
                 found.add(caller)
                 waiting.append(caller)
     return found
-
-
-def path_of(*parts: str) -> str:
-    """Joins the parts of a route's path, and writes every parameter as `{name}`."""
-    path = re.sub(r"/{2,}", "/", "/" + "/".join(part for part in parts if part))
-    path = re.sub(
-        r"<(?:[^<>:]*:)?(\w+)>|(?<=[/.-]):(\w+)(?:\([^()]*\))?\??", lambda found: f"{{{found[1] or found[2]}}}", path
-    )
-    return re.sub(r"\{(\w+):(?!path\})(?:[^{}]|\{[^{}]*\})*\}", r"{\1}", path).replace(HOLE, "{?}")
-
-
-def covers(prefix: str, path: str) -> bool:
-    """Whether middleware that is added at a prefix runs for a route's path."""
-    wanted, given = (path_of(each).strip("/").split("/") for each in (re.split(r"[{(]?\.?\*", prefix)[0], path))
-    pairs = zip(wanted, given, strict=False)
-    return len(wanted) <= len(given) and all(each in ("", its) or each[0] == "{" for each, its in pairs)
-
-
-def snake_case(name: str) -> str:
-    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", name).lower()
-
-
-def bare(table: str) -> str:
-    """Without its schema or quotes."""
-    return table.rpartition(".")[2].strip('`"[] ')

@@ -2,9 +2,9 @@
 
 import re
 
-from grantline.connectors.graph.frameworks.findings import Gap, Statement, add
+from grantline.connectors.graph.frameworks.findings import Gap, Statement, touch
 from grantline.connectors.graph.frameworks.jpa_entities import DELETING, LIBRARY, NEW, SAVING, STORED, Entities
-from grantline.connectors.graph.resolver.framework import Framework, Site
+from grantline.connectors.graph.resolver.framework import Framework, LibrarySite, Site
 from grantline.connectors.graph.resolver.program import Program
 from grantline.connectors.graph.resolver.values import (
     Class,
@@ -13,11 +13,11 @@ from grantline.connectors.graph.resolver.values import (
     Instance,
     Opaque,
     Value,
+    constants,
     flatten,
     instances,
     is_true,
     texts,
-    words,
 )
 
 _READS = re.compile(r"find|get(?!Reference|Class)|read|query|search|stream|count|exists|load|from")
@@ -37,6 +37,7 @@ class Jpa(Framework):
         super().__init__(program)
         self.entities = Entities(program)
         self.saving: set[Frame] = set()
+        """The frames that save an entity."""
 
     def start(self) -> None:
         self.program.findings += [table for cls in self.entities.all() for table in self.entities.described(cls)]
@@ -51,30 +52,35 @@ class Jpa(Framework):
     def entered(self, frame: Frame, function: Function) -> None:
         program, entities, fact = self.program, self.entities, function.fact
         entity, rows = self._entity(function.scope.this), entities.of(program.result(frame))
-        if query := program.decorator(fact.decorators, function.scope, "Query", "NativeQuery"):
+        if query := program.decorator_of(function, "Query", "NativeQuery"):
             for text in texts(query.get(0, "value")):
                 if is_true(query.get(None, "nativeQuery")) or not self._query(text, frame, query.line, entity):
-                    frame.facts.append(Statement(text, query.line))
+                    frame.findings.append(Statement(text, query.line))
                     for row in rows:  # its eager relations are loaded after it
-                        add(frame, entities.loaded(row.cls, set()), "read", query.line)
+                        touch(frame, entities.loaded(row.cls, set()), "read", query.line)
         elif entity:
             self._by_name(fact.name, entity, frame, fact.line, bool(rows))
         else:
             return
-        for projection in instances(program.result(frame)) if entity and not rows else ():
-            for getter in program.methods_of(projection.cls):
-                if computed := program.decorator(getter.fact.decorators, getter.scope, "Value"):
-                    for path in re.findall(r"target\.([\w.]+)", computed.text(0, "value") or ""):
-                        entities.follow(entity, path.split("."), frame, fact.line)
+        if entity and not rows:
+            self._project(entity, frame, fact.line)
         if rows and not _SAVES.match(fact.name):
             frame.result = Opaque(fact.name, None, None, LIBRARY, entities.row(rows[0].cls, STORED))
-        if entity and (graph := program.decorator(fact.decorators, function.scope, "EntityGraph")):
+        if entity and (graph := program.decorator_of(function, "EntityGraph")):
             for path in texts(graph.get(None, "attributePaths")) or self._named_graph(entity, graph.text(0, "value")):
                 entities.follow(entity, path.split("."), frame, graph.line)
 
+    def _project(self, entity: Class, frame: Frame, line: int) -> None:
+        """Reads what the getters of a projection compute, as by `@Value("#{target.author.name}")`."""
+        for projection in instances(self.program.result(frame)):
+            for getter in self.program.methods_of(projection.cls):
+                if computed := self.program.decorator_of(getter, "Value"):
+                    for path in re.findall(r"target\.([\w.]+)", computed.text(0, "value") or ""):
+                        self.entities.follow(entity, path.split("."), frame, line)
+
     def _declared(self, entity: Class, kind: str, name: str | None) -> list[Value]:
         """What an entity's `@NamedQuery` or `@NamedEntityGraph` of this name is given."""
-        written = self.program.decorators(entity.fact.decorators, entity.scope)
+        written = self.program.decorators_of(entity)
         found = [each.arguments for each in written if each.name == kind]
         nested = (inner for each in written for inner in flatten(each.arguments.get(0, "value")))
         found += [
@@ -88,14 +94,15 @@ class Jpa(Framework):
         return [each.arguments.text(0, "value") or "" for each in nodes if isinstance(each, Opaque) and each.arguments]
 
     def _by_name(self, name: str, entity: Class, frame: Frame, line: int, loads: bool = True) -> None:
+        """What a method does that Spring Data derives from its name."""
         entities = self.entities
         if _DELETES.match(name):
-            add(frame, entities.written(entity, DELETING, set()), "write", line)
+            touch(frame, entities.written(entity, DELETING, set()), "write", line)
         elif _SAVES.match(name):
-            add(frame, entities.written(entity, SAVING, set()), "write", line)
+            touch(frame, entities.written(entity, SAVING, set()), "write", line)
         elif _READS.match(name):
             loads = loads and not name.startswith(("count", "exists"))
-            add(frame, entities.loaded(entity, set()) if loads else entities.tables(entity), "read", line)
+            touch(frame, entities.loaded(entity, set()) if loads else entities.tables(entity), "read", line)
         for condition in re.split(r"And|OrderBy|Or(?=[A-Z])", name.partition("By")[2]):
             self._condition(entity, condition.replace("_", ""), frame, line)
 
@@ -122,7 +129,7 @@ class Jpa(Framework):
                 fetches = bool(re.search(rf"(?i)fetch\s+{re.escape(name)}\b", jpql))
                 aliases[alias] = entities.follow(aliases[root], path, frame, line, fetches)
             elif (entity := entities.named(name.rpartition(".")[2], frame)) and (keyword != "," or first):
-                add(frame, entities.tables(entity), "write" if writes and not first else "read", line)
+                touch(frame, entities.tables(entity), "write" if writes and not first else "read", line)
                 aliases[alias], first = entity, first or entity
         for root, steps in re.findall(r"\b(\w+)\.([\w.]+)\.(?!id\b)\w+", jpql):
             entities.follow(aliases.get(root), steps.split("."), frame, line, loads=False)
@@ -131,10 +138,10 @@ class Jpa(Framework):
         if selected := re.match(r"(?i)\s*(?:select\s+(?:distinct\s*\(?\s*)?([\w.]+)\)?\s+)?from\b", jpql):
             root, *path = (selected[1] or "").split(".")
             rows = entities.follow(aliases.get(root) if root else first, path, frame, line)
-            add(frame, entities.loaded(rows, set()), "read", line)
+            touch(frame, entities.loaded(rows, set()), "read", line)
         return first
 
-    def library_call(self, site: Site) -> Value | None:
+    def library_call(self, site: LibrarySite) -> Value | None:
         name, receiver, first, frame = site.name, site.receiver, site.arguments.get(0), site.frame
         entities, entity = self.entities, self._entity(receiver)
         if not entity and isinstance(receiver, Opaque):
@@ -149,14 +156,14 @@ class Jpa(Framework):
                 generic = self.program.classes.type_arguments(frame)
                 entity = next((each for each in generic if isinstance(each, Class) and entities.tables(each)), None)
             if not entity and name in ("find", "persist", "merge", "remove"):
-                frame.facts.append(Gap(f"the entity of {name} is not known", site.line))
+                frame.findings.append(Gap(f"the entity of {name} is not known", site.line))
         if not entity or not entities.tables(entity):
             return None
         origin, given = STORED, entities.of(first) if _SAVES.match(name) else []
         if given:
             self.saving.add(frame)
         if given and all(each.origin in (STORED, NEW) for each in given):  # changes to relations are seen where made
-            add(frame, (table for each in given for table in entities.tables(each.cls)), "write", site.line)
+            touch(frame, (table for each in given for table in entities.tables(each.cls)), "write", site.line)
         else:
             self._by_name(name, given[0].cls if given else entity, frame, site.line)
         if given and not any(each.function and _EDITS.search(each.function.name) for each in frame.scopes()):
@@ -171,13 +178,13 @@ class Jpa(Framework):
             written = [text for each in declared for text in each if isinstance(text, str)]
         named = [entity for text in written if (entity := self._query(text, site.frame, site.line))]
         if not named and not isinstance(first, Class) and not getattr(first, "library", ""):
-            site.frame.facts.append(Gap("the query is built at run time", site.line))
+            site.frame.findings.append(Gap("the query is built at run time", site.line))
         held = self.entities.row(named[0], STORED) if named else None
         return Opaque("query", site.receiver, site.arguments, LIBRARY, held) if written else None
 
     def _join(self, root: Opaque, relation: Value, site: Site) -> Value | None:
         """`root.join("tags")` in a criteria query. A lambda's root is of the entity that its function names."""
-        entities, name = self.entities, relation if isinstance(relation, str) else "".join(words(relation))
+        entities, name = self.entities, relation if isinstance(relation, str) else "".join(constants(relation))
         name = re.sub(r"_(.)", lambda found: found[1].upper(), name.lower()) if name.isupper() else name
         owners = [each.cls for each in entities.of(root)]
         if not owners and not root.library:

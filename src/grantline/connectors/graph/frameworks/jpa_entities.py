@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from grantline.connectors.graph.frameworks.findings import Table, add, bare, snake_case
+from grantline.connectors.graph.frameworks.findings import Table, touch
+from grantline.connectors.graph.frameworks.spelling import snake_case
 from grantline.connectors.graph.frameworks.spring_settings import setting
+from grantline.connectors.graph.model import bare
 from grantline.connectors.graph.resolver.program import Program
 from grantline.connectors.graph.resolver.values import (
     Arguments,
@@ -14,16 +16,17 @@ from grantline.connectors.graph.resolver.values import (
     Instance,
     Opaque,
     Value,
+    constants,
     instances,
     is_true,
-    words,
 )
 
 LIBRARY = "jpa"
 STORED, NEW, SENT = "stored", "new", "sent"
 """An entity was loaded; or made empty, and is filled in where that can be seen; or made whole, as of a request."""
 SAVING, DELETING = frozenset(("ALL", "PERSIST", "MERGE")), frozenset(("ALL", "REMOVE"))
-_KINDS = ("ManyToOne", "OneToOne", "OneToMany", "ManyToMany", "ElementCollection")
+_TO_MANY = ("OneToMany", "ManyToMany", "ElementCollection")
+_KINDS = ("ManyToOne", "OneToOne", *_TO_MANY)
 
 
 class Relation(NamedTuple):
@@ -34,10 +37,6 @@ class Relation(NamedTuple):
     many: bool
     eager: bool
     cascades: frozenset[str]
-
-
-def property_of(accessor: str) -> str:
-    return accessor[3:4].lower() + accessor[4:] if accessor.startswith(("get", "set")) else accessor
 
 
 class Entities:
@@ -52,16 +51,17 @@ class Entities:
             return []
         program = self._program
         is_jdbc = any("data.relational" in each.module for each in cls.module.source.imports.values())
+        marks = ("Entity", "Table") if is_jdbc else ("Entity",)
         entities = [
             (body.cls, found)
             for body in self._classes.lineage(cls)
-            if body.cls and (found := program.decorator(body.cls.fact.decorators, body, "Entity", "Table" * is_jdbc))
+            if body.cls and (found := program.decorator(body.cls.fact.decorators, body, *marks))
         ]
         if not entities or entities[0][0] is not cls:
             return []
         root = entities[-1][0]
-        strategy = program.decorator(root.fact.decorators, root.scope, "Inheritance")
-        stated = words(strategy.get(None, "strategy")) if strategy else []
+        strategy = program.decorator_of(root, "Inheritance")
+        stated = constants(strategy.get(None, "strategy")) if strategy else []
         owners = entities if "JOINED" in stated else entities[:1] if "TABLE_PER_CLASS" in stated else entities[-1:]
         found_names = []
         for owner, entity in owners:
@@ -101,14 +101,15 @@ class Entities:
             annotations = self.annotations(cls, name)
             if not (kind := next((each for each in _KINDS if each in annotations), None)):
                 continue
-            given, many = annotations[kind], not kind.endswith("One")
+            given, many = annotations[kind], kind in _TO_MANY
             target = next((each.cls for each in self.of(self._classes.field(cls, name))), None)
             mapped_by = given.text(None, "mappedBy")
             link = self._link(target, mapped_by) if target and mapped_by else self._link(cls, name)
-            eager = (words(given.get(None, "fetch")) or ["LAZY" if many else "EAGER"]) == ["EAGER"]
-            cascades = words(given.get(None, "cascade")) + ["REMOVE"] * is_true(given.get(None, "orphanRemoval"))
-            cascades += ["REMOVE"] * (many and "OnDelete" in annotations)
-            found[name] = Relation(target, link, not mapped_by, many, eager, frozenset(cascades))
+            eager = (constants(given.get(None, "fetch")) or ["LAZY" if many else "EAGER"]) == ["EAGER"]
+            cascades = frozenset(constants(given.get(None, "cascade")))
+            if is_true(given.get(None, "orphanRemoval")) or (many and "OnDelete" in annotations):
+                cascades |= {"REMOVE"}
+            found[name] = Relation(target, link, not mapped_by, many, eager, cascades)
         return found
 
     def _link(self, owner: Class, name: str) -> str | None:
@@ -117,17 +118,18 @@ class Entities:
         if join and (named := join.text(None, "name")):
             return self._physical(named, owner)
         by_column = "JoinColumn" in annotations or "JoinColumns" in annotations
-        is_implied = any(kind in annotations for kind in _KINDS[2:]) and not by_column
+        is_implied = any(kind in annotations for kind in _TO_MANY) and not by_column
         return f"{self.table(owner)}_{snake_case(name)}" if is_implied else None
 
     def all(self) -> list[Class]:
-        return [cls for cls in self._classes.all if cls.module.source.language == "java" and self.tables(cls)]
+        return list(filter(self.tables, self._classes.written_in("java")))
 
     def described(self, cls: Class) -> Iterator[Table]:
         columns, relations = [], self.relations(cls)
         for name in self._classes.fields(cls):
             named = self.annotations(cls, name).get("Column") or self.annotations(cls, name).get("JoinColumn")
-            columns.append(bare((named and named.text(None, "name")) or snake_case(name) + "_id" * (name in relations)))
+            implied = f"{snake_case(name)}_id" if name in relations else snake_case(name)
+            columns.append(bare((named and named.text(None, "name")) or implied))
         yield Table(self.tables(cls)[0], frozenset(columns))
         yield from (Table(each.link, frozenset()) for each in relations.values() if each.link)
 
@@ -137,13 +139,14 @@ class Entities:
             found = cls.instances[origin] = Instance(cls, [], origin=origin)
             for name, relation in self.relations(cls).items():
                 inner = self.row(relation.target, origin) if relation.target else None
-                if relation.many or (inner and origin != NEW):  # a new one may be given a stored one
-                    found.fields[name] = (
-                        inner if inner and not relation.many else Opaque(name, found, None, LIBRARY, inner)
-                    )
+                if relation.many:
+                    found.fields[name] = Opaque(name, found, None, LIBRARY, inner)
+                elif inner and origin != NEW:  # a new one may be given a stored one
+                    found.fields[name] = inner
         return found
 
     def loaded(self, cls: Class | None, seen: set[Class]) -> Iterator[str | None]:
+        """The tables that loading an entity reads."""
         if cls and cls not in seen:
             seen.add(cls)
             yield from self.tables(cls)
@@ -152,6 +155,7 @@ class Entities:
                     yield from (relation.link, *self.loaded(relation.target, seen))
 
     def written(self, cls: Class | None, cascades: frozenset[str], seen: set[Class]) -> Iterator[str | None]:
+        """The tables that `SAVING` or `DELETING` an entity writes."""
         if cls and cls not in seen:
             seen.add(cls)
             yield from self.tables(cls)
@@ -180,5 +184,5 @@ class Entities:
             if not entity or not (relation := self.relations(entity).get(step)):
                 return None
             entity = relation.target
-            add(frame, [relation.link, *(self.loaded(entity, set()) if loads else self.tables(entity))], "read", line)
+            touch(frame, [relation.link, *(self.loaded(entity, set()) if loads else self.tables(entity))], "read", line)
         return entity

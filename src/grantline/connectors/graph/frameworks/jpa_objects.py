@@ -3,12 +3,14 @@
 import re
 from collections import defaultdict
 from functools import cached_property
+from typing import NamedTuple
 
-from grantline.connectors.graph.frameworks.findings import Access, Route, add, leading_to
+from grantline.connectors.graph.frameworks.findings import Access, Route, found_in, leading_to, touch
 from grantline.connectors.graph.frameworks.jpa import Jpa
-from grantline.connectors.graph.frameworks.jpa_entities import NEW, SAVING, SENT, STORED, Entities, property_of
+from grantline.connectors.graph.frameworks.jpa_entities import NEW, SAVING, SENT, STORED, Entities
 from grantline.connectors.graph.frameworks.spring_settings import setting
 from grantline.connectors.graph.resolver.framework import Framework, Site
+from grantline.connectors.graph.resolver.overloads import property_of
 from grantline.connectors.graph.resolver.program import Program
 from grantline.connectors.graph.resolver.values import (
     Arguments,
@@ -18,11 +20,11 @@ from grantline.connectors.graph.resolver.values import (
     Items,
     Opaque,
     Value,
+    constants,
     instances,
     is_true,
     texts,
     walk,
-    words,
 )
 
 _CHANGES = frozenset(("add", "addAll", "remove", "removeAll", "removeIf", "retainAll", "clear", "put"))
@@ -30,6 +32,18 @@ _COLLECTION = re.compile(r"(?:Array|Linked|Hash|Tree|empty)\w*")
 _ANSWERS = re.compile(
     r"ok|success|succeed|body|data|setData|ResponseEntity|(?:Api|Ajax|Json|Common)?(?:Result|Response)"
 )
+
+
+class _Proxy(NamedTuple):
+    """What the latest getter gave, if that was a relation whose key its owner holds."""
+
+    frame: Frame
+    line: int
+    rows: list[Instance]
+    findings_before: int
+
+    def is_receiver_of(self, site: Site) -> bool:
+        return (self.frame, self.line, self.rows) == (site.frame, site.line, instances(site.receiver))
 
 
 def _is_empty(value: Value | None) -> bool:
@@ -47,8 +61,7 @@ class JpaObjects(Framework):
         self._changes: list[tuple[Instance, Frame, int]] = []
         self._relation_changes: list[tuple[list[str | None], Frame, int]] = []
         self._answers: dict[Frame, list[Instance]] = defaultdict(list)
-        self._latest: tuple[Frame | None, int, list[Instance], int] = (None, 0, [], 0)
-        """Of the last getter: where it stood, what it gave, and how many facts came before it."""
+        self._proxy: _Proxy | None = None
 
     @cached_property
     def entities(self) -> Entities:
@@ -88,8 +101,9 @@ class JpaObjects(Framework):
         return None
 
     def assigned(self, of: Value, name: str, value: Value, frame: Frame, line: int) -> None:
-        is_plain = frame.function and frame.function.name == f"set{name[:1].upper()}{name[1:]}"
-        for owner in self.entities.of(of) if not is_plain else ():  # a setter is seen where it is called
+        if frame.function and frame.function.name == f"set{name[:1].upper()}{name[1:]}":
+            return  # a setter is seen where it is called
+        for owner in self.entities.of(of):
             self.change(owner, name, frame, line, value)
 
     def called(self, site: Site, entered: list[Frame], result: Value) -> None:
@@ -109,40 +123,39 @@ class JpaObjects(Framework):
             self._answers[frame] += rows
 
     def _get(self, site: Site, result: Value) -> None:
-        facts, (frame, line, rows, known) = site.frame.facts, self._latest
-        if site.name == "getId" and (frame, line, rows) == (site.frame, site.line, instances(site.receiver)):
-            del facts[known:]  # a proxy has its key without being loaded
-        known, field, owners = len(facts), property_of(site.name), self.entities.of(site.receiver)
+        findings, proxy = site.frame.findings, self._proxy
+        if proxy and site.name == "getId" and proxy.is_receiver_of(site):
+            del findings[proxy.findings_before :]  # it has its key without being loaded
+        before, field, owners = len(findings), property_of(site.name), self.entities.of(site.receiver)
         for owner in owners:
             self.read(owner, field, site.frame, site.line)
         relation = self.entities.relations(owners[0].cls).get(field) if owners else None
         is_proxy = relation and relation.owns and not relation.many
-        self._latest = (site.frame if is_proxy else None, site.line, instances(result) if is_proxy else [], known)
+        self._proxy = _Proxy(site.frame, site.line, instances(result), before) if is_proxy else None
 
     def finish(self) -> None:
         self._store_changes()
         for route in self.program.findings:
-            if isinstance(route, Route) and route.module.source.language == "java":
+            if isinstance(route, Route) and route.module.language == "java":
                 self._respond(route)
 
     def _store_changes(self) -> None:
         """A transaction stores what it changes in the entities that it has loaded, with no call to `save`."""
         if not self._changes and not self._relation_changes:
             return
-        java = [each for each in self.program.frames if each.module.source.language == "java"]
+        java = [each for each in self.program.frames if each.module.language == "java"]
         saving = self.program.framework(Jpa).saving
         within = walk((*filter(self._begins_transaction, java), *saving))
         before_saving = walk(leading_to(java, saving.__contains__))
         for changed, frame, line in self._relation_changes:
-            add(frame, changed if frame in within or frame in before_saving else (), "write", line)
+            if frame in within or frame in before_saving:
+                touch(frame, changed, "write", line)
         for owner, frame, line in self._changes:
             tables = self.entities.tables(owner.cls)
             nearby = (frame, *frame.calls, *(inner for each in frame.calls for inner in each.calls))
-            reads = (
-                each for near in nearby for each in near.facts if type(each) is Access and each.operation == "read"
-            )
+            reads = (each for near in nearby for each in found_in(near, Access) if each.operation == "read")
             if frame in within and (owner.origin == STORED or any(each.table in tables for each in reads)):
-                add(frame, tables, "write", line)
+                touch(frame, tables, "write", line)
 
     def _begins_transaction(self, frame: Frame) -> bool:
         if not (frame.function and frame.parent and (cls := frame.parent.cls)):
@@ -163,12 +176,14 @@ class JpaObjects(Framework):
         if not cls or cls in seen:
             return
         seen.add(cls)
-        by_class = self.program.decorator(cls.fact.decorators, cls.scope, "JsonIgnoreProperties")
+        by_class = self.program.decorator_of(cls, "JsonIgnoreProperties")
         ignored = ignored + texts(by_class.get(0, "value") if by_class else None)
         for name in self.entities.relations(cls):
             marks = self.entities.annotations(cls, name)
             hidden = "JsonIgnore" in marks or "JsonBackReference" in marks
-            write_only = "JsonProperty" in marks and words(marks["JsonProperty"].get(None, "access")) == ["WRITE_ONLY"]
+            write_only = "JsonProperty" in marks and constants(marks["JsonProperty"].get(None, "access")) == [
+                "WRITE_ONLY"
+            ]
             if name not in ignored and not hidden and not write_only:
                 inner = texts(marks["JsonIgnoreProperties"].get(0, "value")) if "JsonIgnoreProperties" in marks else []
                 self._serialise(self.entities.follow(cls, [name], frame, line), inner, frame, line, seen)

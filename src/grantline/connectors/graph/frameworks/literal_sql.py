@@ -2,11 +2,11 @@
 
 import re
 
-from grantline.connectors.graph.frameworks.findings import Gap, Script, Statement
-from grantline.connectors.graph.resolver.framework import Framework, Site
+from grantline.connectors.graph.frameworks.findings import Gap, SqlScript, Statement
+from grantline.connectors.graph.resolver.framework import Framework, LibrarySite
 from grantline.connectors.graph.resolver.values import Opaque, Value, entry, texts
 
-LOOKS_LIKE_SQL = re.compile(
+_LOOKS_LIKE_SQL = re.compile(
     r"[\s(]*+(?:--[^\n]*\n\s*|/\*.*?\*/\s*|(?:begin|start)(?:\s+transaction)?\s*;\s*)*+"
     r"(?:select\s.*?\bfrom\s|with\s.*?\bas\s*\(|(?:insert|replace|merge)\s+(?:\w+\s+){0,2}into\s"
     r"|update\s+\S+(?:\s.{0,200}?)?\sset\s|delete\s+(?:\w+\s+)?from\s|truncate\s+(?:table\s+)?\S+\s*$|\{?\s*call\s+\S+\()",
@@ -41,23 +41,21 @@ def _sql_of(value: Value) -> list[str]:
 class LiteralSql(Framework):
     languages = ("python", "java", "script", "go")
 
-    def library_call(self, site: Site) -> Value | None:
-        callee, facts = site.callee, site.frame.facts
-        if not isinstance(callee, Opaque):
-            return None
+    def library_call(self, site: LibrarySite) -> Value | None:
+        callee, findings = site.callee, site.frame.findings
         if site.name in _RUNS_PREPARED and (made := callee.made_by("prepare")) and made.arguments:
-            written = filter(LOOKS_LIKE_SQL.match, texts(made.arguments.get(0)))
-            facts += [Statement(each, made.arguments.line, made.arguments.frame.module) for each in written]
+            written = filter(_LOOKS_LIKE_SQL.match, texts(made.arguments.get(0)))
+            findings += [Statement(each, made.arguments.line, made.arguments.frame.module) for each in written]
         if _RUNS_SQL.match(site.name) or callee.arguments:
             given = [text for each in site.arguments.all[:3] for text in _sql_of(each)]
-            if statements := [text for text in given if LOOKS_LIKE_SQL.match(text)]:
-                facts += [Statement(each, site.line) for each in statements]
+            if statements := [text for text in given if _LOOKS_LIKE_SQL.match(text)]:
+                findings += [Statement(each, site.line) for each in statements]
             elif declared := [text for text in given if _DECLARES.search(text) and not site.frame.module.test]:
-                self.program.findings += [Script(site.frame.module.path, each) for each in declared]
+                self.program.findings += [SqlScript(site.frame.module.path, each) for each in declared]
             elif site.arguments.all and not given and _EXECUTES.fullmatch(site.name):
                 on_cursor = isinstance(site.receiver, Opaque) and site.receiver.name == "cursor"
                 if on_cursor or site.name.endswith("Unsafe") or _DRIVERS.match(callee.library):
-                    facts.append(Gap("the SQL is built at run time", site.line))
+                    findings.append(Gap("the SQL is built at run time", site.line))
         if _USES_DATA.match(site.name) and (unread := _UNREAD.match(callee.library)):
-            facts.append(Gap(f"{unread[1]} is not a library that the map reads", site.line))
+            findings.append(Gap(f"{unread[1]} is not a library that the map reads", site.line))
         return None

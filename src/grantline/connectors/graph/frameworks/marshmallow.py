@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from grantline.connectors.graph.frameworks.findings import Gap
-from grantline.connectors.graph.frameworks.python_web import decorated
+from grantline.connectors.graph.frameworks.python_decorators import decorated
 from grantline.connectors.graph.frameworks.sqlalchemy import LIBRARY, SqlAlchemy
-from grantline.connectors.graph.resolver.framework import Framework, Site
+from grantline.connectors.graph.resolver.framework import Framework, LibrarySite, Site
 from grantline.connectors.graph.resolver.program import Program
 from grantline.connectors.graph.resolver.values import (
     Arguments,
@@ -45,7 +45,7 @@ class Marshmallow(Framework):
         if type(site.callee) is Class and (site.arguments.keywords or (site.callee, site.frame) in self._made):
             self._made[site.callee, site.frame] = site.arguments
 
-    def library_call(self, site: Site) -> Value | None:
+    def library_call(self, site: LibrarySite) -> Value | None:
         if site.name in ("load", "loads", "validate"):
             for schema in self._schemas(site.receiver):
                 self._load(schema, site.frame, site.line)
@@ -53,17 +53,16 @@ class Marshmallow(Framework):
                     return row
         elif site.name in ("dump", "dumps", "jsonify"):
             for schema in self._schemas(site.receiver):
-                self._dump(
-                    schema, site.arguments.get(0), site.frame, site.line, self._made.get((schema.cls, site.frame))
-                )
+                made = self._made.get((schema.cls, site.frame))
+                self._dump(schema, site.arguments.get(0), site.frame, site.line, made)
         return None
 
     def _row(self, schema: Instance, site: Site) -> Value | None:
         """What a schema loads, if that is a row. It changes the one that it is given."""
         classes, model = self.program.classes, self._meta(schema, "model")
-        if not isinstance(model, Class) or not (
-            is_true(self._meta(schema, "load_instance")) or classes.extends(schema, "ModelSchema")
-        ):
+        if not isinstance(model, Class):
+            return None
+        if not is_true(self._meta(schema, "load_instance")) and not classes.extends(schema, "ModelSchema"):
             return None
         made = self._made.get((schema.cls, site.frame))
         if site.arguments.get(None, "instance") or (made and made.get(None, "instance")):
@@ -73,8 +72,10 @@ class Marshmallow(Framework):
     def finish(self) -> None:
         """A decorator that is given a schema applies it to the request, or else to the result."""
         for function, decorators in decorated(self.program):
-            for each in decorators if function.fact.body else ():
-                for schema in self._schemas(Items(each.arguments.all)) if "doc" not in each.name else ():
+            for each in decorators:
+                if not function.fact.body or "doc" in each.name:
+                    continue
+                for schema in self._schemas(Items(each.arguments.all)):
                     for frame in self.program.readings.frames_of(function.fact):
                         if _TAKES_INPUT.search(each.name):
                             self._load(schema, frame, each.arguments.line)
@@ -106,10 +107,8 @@ class Marshmallow(Framework):
             kind, given = field.name, field.arguments
             if not is_true(given.get(None, unless)):
                 if kind == "List" and isinstance(inner := given.get(0), Opaque) and inner.arguments:
-                    kind = inner.name
-                    given = Arguments(
-                        inner.arguments.positional, given.keywords | inner.arguments.keywords, given.frame, given.line
-                    )
+                    kind, keywords = inner.name, given.keywords | inner.arguments.keywords
+                    given = Arguments(inner.arguments.positional, keywords, given.frame, given.line)
                 yield name, kind, given
 
     def _nested(self, given: Arguments, frame: Frame, line: int) -> list[Instance]:
@@ -123,31 +122,25 @@ class Marshmallow(Framework):
                 return self._schemas(given.frame.cls)
             target = self.program.classes.named(target.rpartition(".")[2], given.frame)
         if not (found := self._schemas(target)) and not isinstance(target, Class):
-            frame.facts.append(Gap("a nested schema is chosen at run time", line))
+            frame.findings.append(Gap("a nested schema is chosen at run time", line))
         return found
 
     def _run(self, schema: Instance, callback: Value | None, given: list[Value], frame: Frame, line: int) -> None:
         """A callback is a function, or the name of one of the schema's methods."""
         for each in flatten(callback):
-            for function in self.program.classes.methods(schema, each)[:1] if isinstance(each, str) else [each]:
+            for function in self.program.classes.nearest_methods(schema, each) if isinstance(each, str) else [each]:
                 if isinstance(function, Function):
                     frame.calls.setdefault(self.program.enter(function, Arguments(given, {}, frame, line)), line)
 
     def _hooks(self, schema: Instance, names: tuple[str, ...]) -> Items:
-        return Items(
-            [
-                name
-                for body in self.program.classes.lineage(schema)
-                if body.cls
-                for name, overloads in body.cls.methods.items()
-                if self.program.decorator(overloads[0].decorators, body, *names)
-            ]
-        )
+        """The names of the methods with these decorators."""
+        methods = self.program.classes.all_methods(schema)
+        return Items([each.fact.name for each in methods if self.program.decorator_of(each, *names)])
 
     def _load(self, schema: Instance, frame: Frame, line: int, depth: int = _MAX_DEPTH) -> None:
         self._run(schema, self._hooks(schema, _LOAD_HOOKS), [], frame, line)
         if is_true(self._meta(schema, "load_instance")) and not isinstance(self._meta(schema, "model"), Class):
-            frame.facts.append(Gap("the schema may load or change rows itself", line))
+            frame.findings.append(Gap("the schema may load or change rows itself", line))
         for _, kind, given in self._fields(schema, "dump_only", schema.arguments):
             for name in ("validate", "deserialize"):
                 self._run(schema, given.get(None, name), [], frame, line)
@@ -172,8 +165,9 @@ class Marshmallow(Framework):
         if isinstance(model, Class) and is_true(self._meta(schema, "include_relationships")):
             implied += program.classes.fields(model)
         for name in implied:
-            for row in rows if self._keeps(schema, name, made) and name not in program.classes.fields(schema) else ():
-                program.member(row, name, frame, line)
+            if self._keeps(schema, name, made) and name not in program.classes.fields(schema):
+                for row in rows:
+                    program.member(row, name, frame, line)
         for name, kind, given in self._fields(schema, "load_only", made):
             if kind in ("Method", "Function"):
                 self._run(schema, given.get(0, "serialize"), rows[:1], frame, line)
@@ -182,6 +176,6 @@ class Marshmallow(Framework):
             for step in (given.text(None, "attribute") or name).split("."):
                 values = [program.member(each, step, frame, line) for each in values]
             if kind in _NESTED and not rows:
-                frame.facts.append(Gap(f"the type of what {schema.cls.name} dumps is not known", line))
+                frame.findings.append(Gap(f"the type of what {schema.cls.name} dumps is not known", line))
             for inner in self._nested(given, frame, line) if kind == "Nested" and depth else ():
                 self._dump(inner, Items(values) if values else None, frame, line, given, depth - 1)

@@ -11,9 +11,7 @@ _WRITES = re.compile(
     r"(?i:(?:log_?)?(?:trace|debug|verbose|info|warn(?:ing)?|error|exception|critical|fatal|severe|panic|success|log|msg"
     r"|print)(?:f|ln|w|Context)?|abort)|\w*(?:Exception|Error)|New"
 )
-
-
-_writes = cache(_WRITES.fullmatch)
+_writes = cache(_WRITES.fullmatch)  # it is asked of every call
 
 
 class Messages(Framework):
@@ -30,4 +28,4 @@ class Messages(Framework):
             for passed in site.frame.given:  # what a caller passes in is not written here
                 template = template.replace(passed, HOLE) if isinstance(passed, str) and len(passed) > 3 else template
             if any(map(str.isalpha, template)):
-                site.frame.facts.append(Message(template, site.line))
+                site.frame.findings.append(Message(template, site.line))

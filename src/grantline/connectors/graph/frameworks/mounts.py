@@ -1,16 +1,24 @@
 """Routers within routers."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
-from grantline.connectors.graph.resolver.values import Arguments, Frame, Instance, Opaque, Value, options
+from grantline.connectors.graph.resolver.values import Frame, Value, options
+
+UNMOUNTED = "its router is mounted at run time, or not at all, so the path may lack a prefix"
+_MAX_DEPTH = 12
 
 
 class Mount(NamedTuple):
     parent: Value | None
     prefix: str
     guards: list[Value]
+
+
+def set_apart(frame: Frame, *registered: Hashable) -> None:
+    """Notes what a function has registered, so that each of its calls is read: see `resolver.readings`."""
+    frame.findings.append(registered)
 
 
 class Mounts:
@@ -28,18 +36,14 @@ class Mounts:
             return
         for each in options(child):
             self._mounts[each].append(mount)
-            frame.facts.append((each, mount.parent, mount.prefix))  # so that each call of this function is followed
+            set_apart(frame, each, mount.parent, mount.prefix)
 
     def paths(self, router: Value | None, seen: tuple[Value, ...] = ()) -> Iterator[list[tuple[Value, Mount | None]]]:
         """Each way from a root down to a router: the routers on it, and how each is mounted in the one before."""
-        if router is None or router in seen or len(seen) > 12:
+        if router is None or router in seen or len(seen) > _MAX_DEPTH:
             return
         if router not in self._mounts:
             yield [(router, None)]
         for mount in self._mounts.get(router, ()):
             for above in self.paths(mount.parent, (*seen, router)):
                 yield [*above, (router, mount)]
-
-
-def made_with(router: Value | None) -> Arguments | None:
-    return router.arguments if isinstance(router, Opaque | Instance) else None

@@ -3,7 +3,7 @@
 from fnmatch import fnmatchcase
 
 from grantline.connectors.graph.frameworks.findings import Around
-from grantline.connectors.graph.resolver.framework import Framework, Site
+from grantline.connectors.graph.resolver.framework import Framework, LibrarySite, Site
 from grantline.connectors.graph.resolver.program import Program
 from grantline.connectors.graph.resolver.values import Class, Function, Instance, Opaque, Value, texts
 
@@ -18,7 +18,7 @@ class NestMessages(Framework):
         super().__init__(program)
         self._sent: list[Site] = []
 
-    def library_call(self, site: Site) -> Value | None:
+    def library_call(self, site: LibrarySite) -> Value | None:
         is_bus = isinstance(site.receiver, Opaque) and site.receiver.library.startswith((*self.libraries, "eventemit"))
         if is_bus and site.name in ("execute", "publish", "emit", "emitAsync"):
             self._sent.append(site)
@@ -28,12 +28,12 @@ class NestMessages(Framework):
         program = self.program
         by_class: list[tuple[Value, Function]] = []
         by_name: list[tuple[str, Function]] = []
-        for cls in [each for each in program.classes.all if each.module.source.language == "script"]:
-            handled = program.decorator(cls.fact.decorators, cls.scope, *_HANDLERS)
-            for method in program.methods_of(cls) if not cls.module.test else ():
+        for cls in (each for each in program.classes.written_in("script") if not each.module.test):
+            handled = program.decorator_of(cls, *_HANDLERS)
+            for method in program.methods_of(cls):
                 if handled and method.fact.name in ("execute", "handle"):
                     by_class += [(each, method) for each in handled.positional if isinstance(each, Class)]
-                for each in program.decorators(method.fact.decorators, method.scope):
+                for each in program.decorators_of(method):
                     by_name += [(name, method) for name in texts(each.arguments.get(0)) if each.name == "OnEvent"]
         for site in list(self._sent):
             message = site.arguments.get(0)
@@ -43,4 +43,4 @@ class NestMessages(Framework):
                 if site.name == "execute":
                     site.frame.calls.setdefault(entered, site.line)
                 else:
-                    site.frame.facts.append(Around(entered, site.line))
+                    site.frame.findings.append(Around(entered, site.line))

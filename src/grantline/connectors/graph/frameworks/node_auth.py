@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from grantline.connectors.graph.frameworks.findings import Access, Around
 from grantline.connectors.graph.frameworks.prisma import Prisma
-from grantline.connectors.graph.resolver.framework import Framework, Site
+from grantline.connectors.graph.resolver.framework import Framework, LibrarySite, Site
 from grantline.connectors.graph.resolver.program import Program
 from grantline.connectors.graph.resolver.values import Frame, Items, Opaque, Value, texts
 
@@ -17,13 +17,13 @@ class NodeAuth(Framework):
         self._strategies: dict[str, list[Value]] = defaultdict(list)
         self._uses: list[Site] = []
 
-    def library_call(self, site: Site) -> Value | None:
+    def library_call(self, site: LibrarySite) -> Value | None:
         receiver, given = site.receiver, site.arguments
         if not isinstance(receiver, Opaque):
             return None
         if site.name == "getSession" and receiver.made_by("betterAuth"):
             tables = self.program.framework(Prisma).tables(("session", "user"), site.frame.module)
-            site.frame.facts += [Access(table, "read", site.line) for table in tables]
+            site.frame.findings += [Access(table, "read", site.line) for table in tables]
         elif receiver.name != "passport":
             return None
         elif site.name == "use" and isinstance(made := given.get(-1), Opaque) and made.arguments:
@@ -48,4 +48,4 @@ class NodeAuth(Framework):
     def finish(self) -> None:
         for site in list(self._uses):
             used = self.frames(Opaque(site.name, site.receiver, site.arguments))
-            site.frame.facts += [Around(each, site.line) for each in used]
+            site.frame.findings += [Around(each, site.line) for each in used]

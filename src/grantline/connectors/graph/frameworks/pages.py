@@ -5,6 +5,7 @@ from collections import defaultdict
 
 from grantline.connectors.graph.frameworks.findings import Page
 from grantline.connectors.graph.resolver.framework import Framework, Site
+from grantline.connectors.graph.resolver.modules import Application
 from grantline.connectors.graph.resolver.program import Program
 from grantline.connectors.graph.resolver.values import (
     Class,
@@ -20,6 +21,7 @@ from grantline.connectors.graph.resolver.values import (
 )
 
 _SHOWN = ("component", "element", "Component", "lazy", "render", "components")
+_LOADS = ("import", "require", "glob", "globEager", "context")
 _BY_FILE = {
     "next": re.compile(r"(?:src/)?(?:pages(?!/api/)(/.*)|app(/.*)?/(?:page|layout))\.[jt]sx?"),
     "nuxt": re.compile(r"(?:src/|app/)?(?:pages|layouts)(/.*)\.vue"),
@@ -39,13 +41,11 @@ class Pages(Framework):
         super().__init__(program)
         self._routes: list[Record] = []
         self._file_routes: dict[Module, str] = {}
-        self._loads_by_name: set[str] = set()
+        self._loads_by_name: set[Application] = set()
 
     def record(self, record: Record) -> None:
-        entries = record.entries
-        if ("path" in entries or "index" in entries or "children" in entries) and any(
-            name in entries for name in _SHOWN
-        ):
+        names = record.entries.keys()
+        if not names.isdisjoint(("path", "index", "children")) and not names.isdisjoint(_SHOWN):
             self._routes.append(record)
 
     def called(self, site: Site, entered: list[Frame], result: Value) -> None:
@@ -54,9 +54,7 @@ class Pages(Framework):
             self._routes.append(first)
         elif site.name in ("createFileRoute", "createLazyFileRoute") or site.name.startswith("createRootRoute"):
             self._file_routes[site.frame.module] = site.arguments.text(0) or ""
-        elif site.name in ("import", "require", "glob", "globEager", "context") and re.search(
-            "view|page", "".join(texts(first))
-        ):
+        elif site.name in _LOADS and re.search("view|page", "".join(texts(first))):
             self._loads_by_name.add(self.program.modules.application(site.frame.module))
 
     def finish(self) -> None:
@@ -99,23 +97,20 @@ class Pages(Framework):
                 default = None if each.path.endswith(".vue") else self.program.exported(each, "default")
                 found += self._components(default, self.program.load(each), depth - 1) or [each]
             elif isinstance(each, Record):
-                loaded = entry(each, "default", "Component", "component", "element")
-                found += (
-                    self._components(loaded, frame, depth - 1)
-                    if loaded
-                    else [each.frame.module] * (each.frame.module.path.endswith(".vue"))
-                )
+                if loaded := entry(each, "default", "Component", "component", "element"):
+                    found += self._components(loaded, frame, depth - 1)
+                elif each.frame.module.path.endswith(".vue"):
+                    found.append(each.frame.module)
             elif isinstance(each, str) and each.startswith((".", "@/")):  # as umi's tables name them
                 module = self.program.modules.find(frame.module, "@/pages/" + each.removeprefix("@/pages/"))
                 found += self._components(module, frame, depth - 1)
             elif isinstance(each, Opaque) and each.arguments:  # an element, or a wrapper such as `lazy(…)`
-                inside = [
-                    entry(each.arguments.get(0), "children", "component", "Component", "element"),
-                    *each.arguments.positional[:1],
-                ]
-                inner = self._components(inside[0], frame, depth - 1)
-                if not inner and not isinstance(inside[-1], Record | str):
-                    inner = self._components(inside[-1], each.arguments.frame, depth - 1)
+                first = each.arguments.get(0)
+                inner = self._components(
+                    entry(first, "children", "component", "Component", "element"), frame, depth - 1
+                )
+                if not inner and not isinstance(first, Record | str):
+                    inner = self._components(first, each.arguments.frame, depth - 1)
                 own = self._components(each.of if not each.name else None, frame, depth - 1)
                 found += [*filter(_is_layout, own), *inner] if inner else own
         return found
@@ -125,7 +120,7 @@ class Pages(Framework):
         if isinstance(component, Function):
             module, frames = component.scope.module, [self.program.enter(component)]
         elif isinstance(component, Class):
-            module, frames = component.module, calls.every_method(self.program.classes.instance(component))
+            module, frames = component.module, calls.enter_all(self.program.classes.instance(component))
         else:
             module, frames = component, []
             for value in list(self.program.load(module).names.values()):
@@ -138,8 +133,8 @@ class Pages(Framework):
     def _by_file(self) -> dict[Module, str]:
         modules, found = self.program.modules, {}
         for module in modules.all:
-            if module.source.language == "script" and not module.test:
-                root = modules.application(module).partition(":")[2]
+            if module.language == "script" and not module.test:
+                root = modules.application(module).folder
                 for name in _BY_FILE.keys() & modules.dependencies(module.repo, root):
                     placed = _BY_FILE[name].fullmatch(module.path.removeprefix(f"{root}/"))
                     if placed and "/components/" not in placed[0]:
@@ -162,7 +157,7 @@ class Pages(Framework):
             for name in re.findall(r"'([\w/.-]{3,200})'", module.source.text)
             if "/" in name
         }
-        views: dict[str, list[Module]] = defaultdict(list)
+        views: dict[Application, list[Module]] = defaultdict(list)
         for module in modules.all:
             if not module.test and (view := _VIEW.search(module.path)) and (module not in used or view[1] in rows):
                 views[modules.application(module)].append(module)

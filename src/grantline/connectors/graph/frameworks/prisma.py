@@ -1,12 +1,12 @@
 """Prisma."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from grantline.connectors.graph.frameworks.findings import Access, Gap, Operation, Table
-from grantline.connectors.graph.resolver.framework import Framework, Site
+from grantline.connectors.graph.resolver.framework import Framework, LibrarySite
 from grantline.connectors.graph.resolver.modules import closeness
 from grantline.connectors.graph.resolver.program import Program
 from grantline.connectors.graph.resolver.values import (
@@ -18,6 +18,7 @@ from grantline.connectors.graph.resolver.values import (
     Opaque,
     Record,
     Value,
+    entries,
     entry,
     flatten,
     is_true,
@@ -32,6 +33,9 @@ _ONLY_PRISMA = re.compile(r"find(?:Unique|First|Many)(?:OrThrow)?|createMany")
 _MAX_DEPTH = 12
 _DELEGATE, _ROWS = "prisma model", "prisma rows"
 _LINKS = ("connect", "disconnect", "set")
+_HOLD_WRITES, _HOLD_READS = ("data", "create", "update"), ("where", "select", "include")
+
+_Touch = tuple[str, Operation]
 
 
 class _Field(NamedTuple):
@@ -40,9 +44,19 @@ class _Field(NamedTuple):
     attributes: str
 
     @property
+    def is_list(self) -> bool:
+        return self.arity == "[]"
+
+    @property
     def relation(self) -> str:
         named = re.search(r'@relation\((?:[^)]*name:)?\s*"(\w+)"', self.attributes)
         return named[1] if named else ""
+
+    @property
+    def is_cleared_on_delete(self) -> bool:
+        """By its rule, or by the default of an optional relation."""
+        by_default = self.arity == "?" and "onDelete" not in self.attributes
+        return by_default or bool(re.search(r"onDelete:\s*Set", self.attributes))
 
     @property
     def has_key(self) -> bool:
@@ -54,7 +68,7 @@ class _Model:
     name: str
     table: str
     module: Module
-    fields: dict[str, _Field] = field(default_factory=dict)
+    fields: dict[str, _Field]
 
 
 def _mapped(text: str, marker: str) -> str | None:
@@ -73,17 +87,14 @@ class Prisma(Framework):
         for module in (each for each in program.modules.all if each.path.endswith(".prisma")):
             for name, body in _MODEL.findall(_TEXT_OR_COMMENT.sub(r"\1", module.source.text)):
                 fields = {name: _Field(*rest) for name, *rest in _FIELD.findall(body)}
-                self._models.setdefault(name.lower(), []).append(
-                    _Model(name, _mapped(body, "@@map") or name, module, fields)
-                )
+                model = _Model(name, _mapped(body, "@@map") or name, module, fields)
+                self._models.setdefault(name.lower(), []).append(model)
         for model in (each for models in self._models.values() for each in models):
-            columns = (
-                _mapped(each.attributes, "@map") or name
-                for name, each in model.fields.items()
-                if each.type.lower() not in self._models
-            )
-            program.findings.append(Table(model.table, frozenset(columns)))
-            self._relations |= {name for name, each in model.fields.items() if each.type.lower() in self._models}
+            relations = {name for name, each in model.fields.items() if each.type.lower() in self._models}
+            plain = ((name, each) for name, each in model.fields.items() if name not in relations)
+            columns = frozenset(_mapped(each.attributes, "@map") or name for name, each in plain)
+            program.findings.append(Table(model.table, columns))
+            self._relations |= relations
 
     def _model(self, name: str, near: Module) -> _Model | None:
         return max(self._models.get(name.lower(), ()), key=lambda each: closeness(each.module, near), default=None)
@@ -105,9 +116,9 @@ class Prisma(Framework):
             return self._delegates.setdefault(name, Opaque(name, client, Arguments([], {}, frame, line), _DELEGATE))
         return None
 
-    def library_call(self, site: Site) -> Value | None:
+    def library_call(self, site: LibrarySite) -> Value | None:
         receiver, first, near = site.receiver, site.arguments.get(0), site.frame.module
-        if not self._models or not isinstance(site.callee, Opaque):
+        if not self._models:
             return None
         if site.callee.name == "validator" and site.callee.arguments:
             return site.arguments.get(-1)
@@ -116,62 +127,53 @@ class Prisma(Framework):
         is_delegate = delegate.library == _DELEGATE or (delegate.of is not None and not delegate.arguments)
         model = self._model(delegate.name, near) if is_delegate or delegate.library == _ROWS else None
         if model and delegate.library == _ROWS and site.name in model.fields:  # `findUnique(…).posts()`
-            found = self._nested(model, Record({site.name: first or UNKNOWN}, site.frame), False)
+            found = list(self._nested(model, Record({site.name: first or UNKNOWN}, site.frame), False))
         elif model and is_delegate and (_READS.fullmatch(site.name) or _WRITES.fullmatch(site.name)):
             name = "findUnique" if self._only_links(model, entry(first, "data"), site.name) else site.name
             found = [*self._operation(model, name), *self._nested(model, first, False)]
         else:
             if _ONLY_PRISMA.fullmatch(site.name):
-                site.frame.facts.append(Gap("the model of this query is not known", site.line))
+                site.frame.findings.append(Gap("the model of this query is not known", site.line))
             return None
-        site.frame.facts += [Access(table, operation, site.line) for table, operation in found]
+        site.frame.findings += [Access(table, operation, site.line) for table, operation in found]
         return Opaque(model.name, library=_ROWS)
 
     def _only_links(self, model: _Model, data: Value | None, operation: str) -> bool:
         """Whether an update changes nothing but lists of related rows."""
         names = data.entries if isinstance(data, Record) and operation == "update" else ()
         fields = [model.fields.get(name) for name in names if not name.startswith("$")]
-        return bool(fields) and all(
-            each and each.arity == "[]" and each.type.lower() in self._models for each in fields
-        )
+        return bool(fields) and all(each and each.is_list and each.type.lower() in self._models for each in fields)
 
-    def _operation(self, model: _Model, name: str) -> list[tuple[str, Operation]]:
+    def _operation(self, model: _Model, name: str) -> list[_Touch]:
         if name.startswith("delete"):
             return [(table, "write") for table in self._cascade(model, set())]
         return [(model.table, "write" if _WRITES.fullmatch(name) else "read")]
 
-    def _nested(
-        self, model: _Model, value: Value | None, writing: bool, depth: int = _MAX_DEPTH
-    ) -> list[tuple[str, Operation]]:
-        found: list[tuple[str, Operation]] = []
+    def _nested(self, model: _Model, value: Value | None, writing: bool, depth: int = _MAX_DEPTH) -> Iterator[_Touch]:
+        """What the relations in a query's arguments touch."""
         for record in flatten(value) if depth else ():
-            for name, inner in record.entries.items() if isinstance(record, Record) else ():
-                relation = model.fields.get(name)
-                if name == "_count" and is_true(inner) and depth < _MAX_DEPTH and isinstance(record, Record):
-                    inner = Record(
-                        {key: UNKNOWN for key, each in model.fields.items() if each.arity == "[]"}, record.frame
-                    )
-                if not relation or not (other := self._model(relation.type, model.module)):
-                    writes = name in ("data", "create", "update") or (
-                        writing and name not in ("where", "select", "include")
-                    )
-                    found += self._nested(model, inner, writes, depth - 1)
-                    continue
-                link = self._link_table(model, name, other)
-                if not writing and not (isinstance(inner, Opaque) and inner.name == "false"):
-                    found += [(table, "read") for table in (other.table, link) if table]
-                for operation in (
-                    key
-                    for each in flatten(inner)
-                    if writing and isinstance(each, Record)
-                    for key in each.entries
-                    if not key.startswith("$")
-                ):
-                    found += [(link, "write")] if link else []
-                    if operation not in _LINKS or not (link or relation.has_key):
-                        found += self._operation(other, operation if _WRITES.fullmatch(operation) else "update")
-                found += self._nested(other, inner, writing, depth - 1)
-        return found
+            if not isinstance(record, Record):
+                continue
+            for name, inner in record.entries.items():
+                if name == "_count" and is_true(inner) and depth < _MAX_DEPTH:
+                    inner = Record({key: UNKNOWN for key, each in model.fields.items() if each.is_list}, record.frame)
+                if (relation := model.fields.get(name)) and (other := self._model(relation.type, model.module)):
+                    link = self._link_table(model, name, other)
+                    if writing:
+                        yield from self._nested_writes(other, link, relation.has_key, inner)
+                    elif not (isinstance(inner, Opaque) and inner.name == "false"):
+                        yield from ((table, "read") for table in (other.table, link) if table)
+                    yield from self._nested(other, inner, writing, depth - 1)
+                else:
+                    writes = name in _HOLD_WRITES or (writing and name not in _HOLD_READS)
+                    yield from self._nested(model, inner, writes, depth - 1)
+
+    def _nested_writes(self, other: _Model, link: str | None, has_key: bool, given: Value) -> Iterator[_Touch]:
+        for operation in (key for each in flatten(given) for key in entries(each) if not key.startswith("$")):
+            if link:
+                yield link, "write"
+            if operation not in _LINKS or not (link or has_key):
+                yield from self._operation(other, operation if _WRITES.fullmatch(operation) else "update")
 
     def _link_table(self, model: _Model, name: str, other: _Model) -> str | None:
         """Of an implicit many-to-many relation."""
@@ -179,7 +181,7 @@ class Prisma(Framework):
         opposite = (
             each for key, each in other.fields.items() if each.type == model.name and (other, key) != (model, name)
         )
-        if own.arity == "[]" and any(each.arity == "[]" and each.relation == own.relation for each in opposite):
+        if own.is_list and any(each.is_list and each.relation == own.relation for each in opposite):
             return "_" + (own.relation or "To".join(sorted((model.name, other.name))))
         return None
 
@@ -194,8 +196,6 @@ class Prisma(Framework):
                 if key.type == model.name and key.has_key and key.relation == relation.relation:
                     if re.search(r"onDelete:\s*Cascade", key.attributes) and other not in seen:
                         tables += self._cascade(other, seen)
-                    elif re.search(r"onDelete:\s*Set", key.attributes) or (
-                        key.arity == "?" and "onDelete" not in key.attributes
-                    ):
+                    elif key.is_cleared_on_delete:
                         tables.append(other.table)
         return tables

@@ -2,12 +2,11 @@
 
 from functools import cache
 
-from grantline.connectors.graph.frameworks.findings import Access
+from grantline.connectors.graph.frameworks.findings import Access, found_in
 from grantline.connectors.graph.frameworks.sqlalchemy import SqlAlchemy
-from grantline.connectors.graph.resolver.framework import Framework, Site
+from grantline.connectors.graph.resolver.framework import Framework, LibrarySite, Site
 from grantline.connectors.graph.resolver.program import Program
 from grantline.connectors.graph.resolver.values import (
-    Arguments,
     Class,
     Frame,
     Instance,
@@ -30,7 +29,7 @@ class Pydantic(Framework):
         super().__init__(program)
         self._fields = cache(self._fields_of)
 
-    def library_call(self, site: Site) -> Value | None:
+    def library_call(self, site: LibrarySite) -> Value | None:
         if site.name not in _FILLS:
             return None
         named = site.arguments.get(0) if site.name == "parse_obj_as" else site.receiver
@@ -42,9 +41,9 @@ class Pydantic(Framework):
 
     def called(self, site: Site, entered: list[Frame], result: Value) -> None:
         """`Page(rows=…)` fills the schemas within it."""
-        if type(result) is Instance and type(site.callee) is Class and site.arguments.keywords and site.frame.function:
-            for schema in [result] if self.program.classes.extends(result, *_BASES) else []:
-                self._fill(schema, Record(site.arguments.keywords, site.frame), site.frame, site.line, set())
+        is_filled = type(site.callee) is Class and site.arguments.keywords and site.frame.function
+        if is_filled and type(result) is Instance and self.program.classes.extends(result, *_BASES):
+            self._fill(result, Record(site.arguments.keywords, site.frame), site.frame, site.line, set())
 
     def respond(self, declared: Value, frame: Frame, line: int) -> None:
         """Where a wrapper hides what a handler returns, a schema is of the model that is in its name."""
@@ -52,15 +51,12 @@ class Pydantic(Framework):
         schemas = self._schemas(declared, frame)
         for schema in schemas:
             self._fill(schema, frame.result, frame, line, seen)
-        if (
-            seen
-            or not schemas
-            or any(each.cls is schemas[0].cls for each in instances(frame.result) if not each.type_arguments)
-        ):
+        if seen or not schemas or frame.result is None:
             return
-        if frame.result is None or getattr(frame.result, "name", "").endswith("Response"):
+        is_filled = any(each.cls is schemas[0].cls and not each.type_arguments for each in instances(frame.result))
+        if is_filled or getattr(frame.result, "name", "").endswith("Response"):
             return
-        touched = {fact.table for each in walk([frame]) for fact in each.facts if type(fact) is Access}
+        touched = {access.table for each in walk([frame]) for access in found_in(each, Access)}
         used = [cls for cls, table in models.known.items() if table in touched]
         inner = (each for outer in schemas for _, _, some in self._fields(outer) for each in some)
         for schema in (*schemas, *inner):
@@ -71,7 +67,7 @@ class Pydantic(Framework):
     def _schemas(self, declared: Value | None, scope: Frame) -> list[Instance]:
         """With those that a generic one is given, as in `Reply[list[Item]]`."""
         classes = self.program.classes
-        found = instances(classes.of_type(declared, scope)) if declared else []
+        found = instances(self.program.types.of_type(declared, scope)) if declared else []
         if isinstance(declared, Opaque) and isinstance(declared.of, Class) and declared.arguments:
             found += [each for inner in declared.arguments.positional for each in self._schemas(inner, scope)]
         return [each for each in found if classes.extends(each, *_BASES)]
@@ -81,9 +77,9 @@ class Pydantic(Framework):
         program, found = self.program, []
         for name, (variable, body) in program.classes.fields(schema).items():
             made = program.classes.attribute(schema, name)
-            given = made.arguments if isinstance(made, Opaque) and made.arguments else Arguments([], {}, body, 0)
-            inner = self._schemas(program.value(variable.type, body), body)
-            found += [(name, given.text(None, "validation_alias") or name, inner)] if variable.type else []
+            alias = isinstance(made, Opaque) and made.arguments and made.arguments.text(None, "validation_alias")
+            if variable.type:
+                found.append((name, alias or name, self._schemas(program.value(variable.type, body), body)))
         return found
 
     def _fill(
@@ -97,7 +93,9 @@ class Pydantic(Framework):
                     value = program.member(program.classes.instance(cls), attribute, frame, line)
                     for each in inner:
                         self._fill(each, value, frame, line, seen)
-        for record in (each for each in flatten(source) if isinstance(each, Record)):
-            for name, _, inner in self._fields(schema) if any(map(orm.rows, record.entries.values())) else ():
-                for each in inner if orm.rows(record.entries.get(name)) else ():
-                    self._fill(each, record.entries[name], frame, line, seen)
+        for record in flatten(source):
+            if isinstance(record, Record) and any(map(orm.rows, record.entries.values())):
+                for name, _, inner in self._fields(schema):
+                    if orm.rows(record.entries.get(name)):
+                        for each in inner:
+                            self._fill(each, record.entries[name], frame, line, seen)

@@ -1,38 +1,7 @@
 """What Python's web frameworks share."""
 
-import re
-from collections.abc import Iterator
-from dataclasses import replace
-
-from grantline.connectors.graph.frameworks.findings import Access
-from grantline.connectors.graph.languages import facts as f
-from grantline.connectors.graph.languages.literals import METHOD
-from grantline.connectors.graph.resolver.framework import Framework
-from grantline.connectors.graph.resolver.program import Decorator, Program
-from grantline.connectors.graph.resolver.values import (
-    BUILT_IN,
-    UNKNOWN,
-    Arguments,
-    Class,
-    Frame,
-    Function,
-    Instance,
-    Items,
-    Opaque,
-    Value,
-    either,
-    instances,
-    options,
-    walk,
-)
-
-CHECKS_ACCESS = re.compile(
-    r"(?i)current_|auth(?!or)|authori[sz]|permission|token|jwt|api_key|superuser|admin|login|rbac|verified|required"
-    r"|^(?:require|verify|has|roles)_|scopes|checker|guard|active_user"
-)
-_VALIDATES = re.compile(r"serializ|schema")
-_ROUTES = re.compile(r"route|endpoint|^(?:get|post|put|patch|delete)$")
-_HOLDERS = frozenset(("g", "state", "request", "Request"))
+from grantline.connectors.graph.resolver.program import Program
+from grantline.connectors.graph.resolver.values import Arguments, Frame, Instance, Opaque, Value
 
 
 def is_a(program: Program, value: Value | None, library: str, *names: str) -> bool:
@@ -43,124 +12,8 @@ def is_a(program: Program, value: Value | None, library: str, *names: str) -> bo
 
 def call_own(program: Program, of: Value, name: str, frame: Frame, line: int, *given: Value) -> Value | None:
     """Calls the project's method of this name as a library would, if there is one."""
-    instance = program.classes.instance(of) if isinstance(of, Class) else of
-    for method in program.classes.methods(instance, name)[:1] if isinstance(instance, Instance) else ():
+    for method in program.classes.nearest_methods(of, name):
         entered = program.enter(method, Arguments(list(given), {}, frame, line), insist=True)
         frame.calls.setdefault(entered, line)
         return program.result(entered)
     return None
-
-
-def decorated(program: Program) -> Iterator[tuple[Function, list[Decorator]]]:
-    for frame in list(program.frames):
-        fact, scope = frame.function, frame.parent
-        is_ours = frame.module.source.language == "python" and not frame.module.test
-        if is_ours and fact and fact.decorators and scope and frame is program.readings.frames_of(fact)[0]:
-            scope = program.classes.lineage(scope.cls)[0] if scope.cls else scope
-            yield Function([fact], scope), program.decorators(fact.decorators, scope)
-
-
-def wrapped(
-    program: Program, function: Function, decorators: list[Decorator], method: str
-) -> tuple[list[Frame], list[Frame]]:
-    """A handler's frames, with what the project's own decorators pass to it; and the frames of those decorators."""
-    outer: Value | None = function
-    own: list[Frame] = []
-    around = []
-    for each in reversed(decorators):
-        decorator: Value | None = each.value
-        if each.arguments.line:
-            decorator = _apply(program, decorator, each.arguments)
-        made = _apply(program, decorator, Arguments([outer or function], {}, function.scope, 0))
-        if callables := _callables(program, made):
-            outer = callables[0]
-            if callables[0].fact is not function.fact:
-                around.append((each.name, program.enter(callables[0])))
-    wrapping = {id(frame.function): name for name, frame in around}
-    reached = walk(
-        (frame for _, frame in around[-1:]),
-        lambda caller, callee: id(callee.function) in wrapping or callee.function is function.fact,
-    )
-    for frame, caller in reached.items():
-        if frame.function is function.fact and caller:
-            own.append(chosen := _for_method(program, function, frame, method))
-            if not CHECKS_ACCESS.search(wrapping.get(id(caller.function), "auth")):
-                chosen.facts += _fetching(caller, frame)
-    wrappers = [
-        replace(frame, calls={callee: line for callee, line in frame.calls.items() if callee not in reached})
-        for frame in reached
-        if frame.function is not function.fact
-    ]
-    own += [frame for frame in wrappers if own and _VALIDATES.search(wrapping[id(frame.function)])]
-    unreached = [frame for _, frame in around if not any(frame.function is each.function for each in wrappers)]
-    return own or [_for_method(program, function, program.enter(function), method)], wrappers + unreached
-
-
-def _for_method(program: Program, function: Function, frame: Frame, method: str) -> Frame:
-    """Reads a handler again, without the branches that are for other methods."""
-    if METHOD not in function.fact.props or method == "ANY":
-        return frame
-    given = {name: value for name, value in frame.names.items() if value in frame.given} | {"": UNKNOWN}
-    return program.enter(function, Arguments([], given, frame, 0, {METHOD: method.upper()}), insist=True)
-
-
-def _fetching(wrapper: Frame, handler: Frame) -> list[Access]:
-    """The reads by which a wrapper finds an object for the handler. Its checks of that object stay indirect."""
-    found = set(instances(Items(handler.given))) - set(instances(Items(wrapper.given)))
-    steps = walk([wrapper] if found else [], lambda _, callee: not found.isdisjoint(instances(callee.result)))
-    return [
-        fact._replace(module=fact.module or frame.module)
-        for frame in steps
-        for fact in frame.facts
-        if type(fact) is Access and fact.operation == "read"
-    ]
-
-
-def _callables(program: Program, value: Value | None) -> list[Function]:
-    found = (
-        program.classes.methods(each, "__call__")[:1] if isinstance(each, Instance) else [each]
-        for each in options(value)
-    )
-    return [each for some in found for each in some if isinstance(each, Function)]
-
-
-def _apply(program: Program, callee: Value | None, given: Arguments) -> Value | None:
-    if isinstance(callee, Class):
-        return program.classes.instance(callee)
-    return either(program.enter(each, given, insist=True).result for each in _callables(program, callee))
-
-
-class OwnRouting(Framework):
-    """Runs a project's own routing decorator where it stands, so that what it registers is seen."""
-
-    languages = ("python",)
-    libraries = ("flask", "fastapi", "quart")
-
-    def defined(self, function: Function) -> None:
-        program, scope = self.program, function.scope
-        for written in function.fact.decorators:
-            if isinstance(written, f.Call) and _ROUTES.search(
-                getattr(written.callee, "id", getattr(written.callee, "name", ""))
-            ):
-                (found,) = program.decorators([written], scope)
-                _apply(program, _apply(program, found.value, found.arguments), Arguments([function], {}, scope, 0))
-
-
-class RequestState(Framework):
-    """What one function keeps on `g` or on the request, for those that run after it."""
-
-    languages = ("python",)
-
-    def __init__(self, program: Program) -> None:
-        super().__init__(program)
-        self._kept: dict[tuple[str, str], Instance] = {}
-
-    def assigned(self, of: Value, name: str, value: Value, frame: Frame, line: int) -> None:
-        if type(of) is Opaque and of.name in _HOLDERS and not frame.module.test:
-            for each in instances(value)[:1]:
-                self._kept.setdefault((of.name.lower(), name), each)
-
-    def member(self, of: Value, name: str, frame: Frame, line: int) -> Value | None:
-        if type(of) is Opaque and of.name in _HOLDERS and (kept := self._kept.get((of.name.lower(), name))):
-            return Opaque(name, of, None, of.library or BUILT_IN, kept)
-        return None

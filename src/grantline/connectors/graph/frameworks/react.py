@@ -2,10 +2,9 @@
 
 from collections import defaultdict
 
-from grantline.connectors.graph.resolver.framework import Framework, Site
+from grantline.connectors.graph.resolver.framework import Framework, LibrarySite, Site
 from grantline.connectors.graph.resolver.program import Program
 from grantline.connectors.graph.resolver.values import (
-    Arguments,
     Frame,
     Function,
     Items,
@@ -25,15 +24,16 @@ class React(Framework):
         super().__init__(program)
         self._provided: dict[Value, list[Value]] = defaultdict(list)
         self._taken: list[tuple[Value, list[str], Frame, int]] = []
+        """Each use of a context, with the members that are read of it."""
 
-    def library_call(self, site: Site) -> Value | None:
+    def library_call(self, site: LibrarySite) -> Value | None:
         callee = site.callee
-        if site.markup and isinstance(callee, Opaque) and (context := callee.made_by("createContext")):
+        if site.markup and (context := callee.made_by("createContext")):
             if value := entry(site.arguments.get(0), "value"):
                 self._provided[context].append(value)
-        elif isinstance(callee, Opaque) and callee.name == "connect" and callee.arguments and site.arguments.positional:
+        elif callee.name == "connect" and callee.arguments and site.arguments.positional:
             return self._connected(site.arguments.positional[0], callee.arguments.get(1), site)
-        elif isinstance(callee, Opaque) and callee.name in ("inject", "useContext") and callee.arguments:
+        elif callee.name in ("inject", "useContext") and callee.arguments:
             self._taken += [(each, [], site.frame, site.line) for each in callee.arguments.positional[:1]]
         elif site.name == "provide" and len(site.arguments.positional) == 2:  # Vue's way to the same end
             self._provided[site.arguments.positional[0]].append(site.arguments.positional[1])
@@ -44,7 +44,7 @@ class React(Framework):
         made = self.program.enter(actions).result if isinstance(actions, Function) else actions
         functions = self.program.callbacks.within(made, site.frame) if made else []
         site.frame.callbacks += [(each, [], site.line) for each in functions]
-        return Opaque("connected", None, Arguments([component, either(functions)], {}, site.frame, site.line), "redux")
+        return Opaque("connected", None, site.passing([component, either(functions)]), "redux")
 
     def member(self, of: Value, name: str, frame: Frame, line: int) -> Value | None:
         if type(of) is not Opaque or not of.library:

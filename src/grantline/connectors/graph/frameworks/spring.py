@@ -1,14 +1,16 @@
 """The routes of Spring MVC."""
 
 import re
+from collections.abc import Iterator
 from functools import cached_property
 
-from grantline.connectors.graph.frameworks.findings import METHODS, Route, path_of
+from grantline.connectors.graph.frameworks.findings import METHODS, Route
 from grantline.connectors.graph.frameworks.jpa import Jpa
 from grantline.connectors.graph.frameworks.jpa_entities import SENT
+from grantline.connectors.graph.frameworks.spelling import path_of
 from grantline.connectors.graph.frameworks.spring_settings import documents, expanded, setting
 from grantline.connectors.graph.languages.facts import Expr
-from grantline.connectors.graph.resolver.framework import Framework, Site
+from grantline.connectors.graph.resolver.framework import Framework, LibrarySite
 from grantline.connectors.graph.resolver.program import Decorator, Program
 from grantline.connectors.graph.resolver.values import (
     HOLE,
@@ -20,8 +22,8 @@ from grantline.connectors.graph.resolver.values import (
     Module,
     Opaque,
     Value,
+    constants,
     texts,
-    words,
 )
 
 _MAPPINGS = {f"{verb.title()}Mapping": verb for verb in METHODS} | {"RequestMapping": "ANY"}
@@ -34,17 +36,17 @@ class Spring(Framework):
         super().__init__(program)
         self._prefixes: list[Arguments] = []
 
-    def library_call(self, site: Site) -> Value | None:
+    def library_call(self, site: LibrarySite) -> Value | None:
         if site.name == "addPathPrefix" and not site.frame.module.test:
             self._prefixes.append(site.arguments)
         return None
 
     def start(self) -> None:
-        for cls in list(self.program.classes.all):
+        for cls in self.program.classes.written_in("java"):
             if overloads := cls.methods.get("configurePathMatch"):
                 self.program.enter(Function(overloads, self.program.classes.lineage(cls)[0]))
-        for cls in list(self.program.classes.all):
-            if cls.module.source.language == "java" and cls.fact.decorators and not cls.fact.abstract:
+        for cls in self.program.classes.written_in("java"):
+            if cls.fact.decorators and not cls.fact.abstract:
                 names = {each.name for each in self._annotations(cls.fact.decorators, cls.scope)}
                 if names & {"RestController", "Controller", "RequestMapping"}:
                     self.program.guarded(cls.module, self._controller, cls)
@@ -54,7 +56,7 @@ class Spring(Framework):
         found = self.program.decorators(written, scope)
         for each in list(found):
             if isinstance(each.value, Class):
-                for inner in self.program.decorators(each.value.fact.decorators, each.value.scope):
+                for inner in self.program.decorators_of(each.value):
                     inner.arguments.positional = each.arguments.positional or inner.arguments.positional
                     inner.arguments.keywords |= each.arguments.keywords
                     found.append(inner)
@@ -65,7 +67,7 @@ class Spring(Framework):
 
     def _paths(self, mapping: Decorator | None, near: Module) -> list[str]:
         given = mapping and mapping.arguments.get(0, "value", "path")
-        return [expanded(self.program, each, near) for each in texts(given) or [HOLE if words(given) else ""]]
+        return [expanded(self.program, each, near) for each in texts(given) or [HOLE if constants(given) else ""]]
 
     def _base(self, cls: Class) -> str:
         """What the application's settings put before every path of a controller."""
@@ -92,7 +94,7 @@ class Spring(Framework):
         near = versions[0].scope.module
         mapping = next(filter(None, (self._mapping(each.fact.decorators, each.scope) for each in versions)), None)
         if mapping:
-            methods = words(mapping.arguments.get(None, "method")) or [_MAPPINGS[mapping.name]]
+            methods = constants(mapping.arguments.get(None, "method")) or [_MAPPINGS[mapping.name]]
             return [(method, path) for method in methods for path in self._paths(mapping, near)]
         this = versions[0].scope.this
         generated = isinstance(this, Instance) and self.program.classes.library_bases(this)
@@ -104,12 +106,9 @@ class Spring(Framework):
         """By name: those of the OpenAPI descriptions from which a build generates interfaces."""
         found: dict[str, list[tuple[str, str]]] = {}
         for module in self.program.modules.all:
-            is_description = module.source.language == "text" and "operationId" in module.source.text
-            for document in documents(module) if is_description and not module.test else ():
-                for path, item in _entries(dict(_entries(document)).get("paths")):
-                    for verb, operation in _entries(item):
-                        if isinstance(name := dict(_entries(operation)).get("operationId"), str):
-                            found.setdefault(re.sub(r"[\W_]", "", name).lower(), []).append((verb.upper(), path))
+            if "operationId" in module.source.text and not module.test:
+                for name, method, path in _described(module):
+                    found.setdefault(re.sub(r"[\W_]", "", name).lower(), []).append((method, path))
         return found
 
     def _enter(self, handler: Function) -> Frame:
@@ -117,7 +116,7 @@ class Spring(Framework):
         program, scope = self.program, handler.scope
         entities, given = program.framework(Jpa).entities, {}
         for each in handler.fact.parameters:
-            declared = program.classes.of_type(program.value(each.type, scope), scope)
+            declared = program.types.declared(each.type, scope)
             bound = program.decorator(each.decorators, scope, "AuthenticationPrincipal", "PathVariable")
             if isinstance(declared, Instance) and entities.tables(declared.cls) and not bound:
                 given[each.name] = entities.row(declared.cls, SENT)
@@ -133,23 +132,30 @@ class Spring(Framework):
             for fact in (fact for overloads in each.methods.values() for fact in overloads):
                 overriding = handlers.setdefault((fact.name, len(fact.parameters)), [])
                 if overriding and overriding[0].scope is body:
-                    overriding = handlers.setdefault((fact.name, -fact.line), [])
+                    overriding = handlers.setdefault((fact.name, -fact.line), [])  # an overload, and no override
                 overriding.append(Function([fact], body))
         before = [
-            program.enter(first)
-            for first, *_ in handlers.values()
-            if program.decorator(first.fact.decorators, first.scope, "ModelAttribute")
+            program.enter(first) for first, *_ in handlers.values() if program.decorator_of(first, "ModelAttribute")
         ]
         for versions in handlers.values():
             if mapped := self._mapped(versions):
-                fact, module, frames = versions[0].fact, versions[0].scope.module, [self._enter(versions[0])]
-                frames[0].calls |= dict.fromkeys(before, fact.line)
+                handler, frame = versions[0], self._enter(versions[0])
+                frame.calls |= dict.fromkeys(before, handler.fact.line)
                 program.findings += [
-                    Route(method, path_of(base, prefix, path), module, fact.name, fact.line, frames)
+                    Route.to(handler, method, path_of(base, prefix, path), [frame], [])
                     for method, path in mapped
                     for prefix in prefixes
                 ]
 
 
-def _entries(value: object) -> list[tuple[str, object]]:
-    return list(value.items()) if isinstance(value, dict) else []
+def _described(description: Module) -> Iterator[tuple[str, str, str]]:
+    """Each operation's name, method and path."""
+    for document in documents(description):
+        for path, item in _as_dict(_as_dict(document).get("paths")).items():
+            for verb, operation in _as_dict(item).items():
+                if isinstance(name := _as_dict(operation).get("operationId"), str):
+                    yield name, verb.upper(), path
+
+
+def _as_dict(value: object) -> dict[str, object]:
+    return value if isinstance(value, dict) else {}

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from grantline.connectors.graph.frameworks.findings import EVERY_COLUMN, Access, Around, Gap, add
-from grantline.connectors.graph.frameworks.python_web import decorated
+from grantline.connectors.graph.frameworks.findings import EVERY_COLUMN, Access, Around, Gap, found_in, touch
+from grantline.connectors.graph.frameworks.python_decorators import decorated
 from grantline.connectors.graph.frameworks.sqlalchemy_models import Models, Relation
 from grantline.connectors.graph.languages import facts as f
-from grantline.connectors.graph.resolver.framework import Framework, Site
+from grantline.connectors.graph.resolver.framework import Framework, LibrarySite, Site
 from grantline.connectors.graph.resolver.program import Program
 from grantline.connectors.graph.resolver.values import (
     BUILT_IN,
@@ -19,39 +19,32 @@ from grantline.connectors.graph.resolver.values import (
     Items,
     Opaque,
     Value,
+    first_instance,
     flatten,
     instances,
     texts,
 )
 
 LIBRARY = "sqlalchemy"
-_LIBRARIES = (LIBRARY, "sqlmodel", "flask_sqlalchemy")
+_STATEMENT_LIBRARIES = (LIBRARY, "sqlmodel")
+_LIBRARIES = (*_STATEMENT_LIBRARIES, "flask_sqlalchemy")
 _LOADS = frozenset(("select", "query", "get", "get_one", "get_or_404"))
 _STATEMENTS = _LOADS | {"insert", "update", "delete"}
 _JOINS = frozenset(("join", "outerjoin", "select_from", "join_from", "aliased", "with_entities", "add_entity"))
 _FETCHES = frozenset(
     ("all", "first", "one", "one_or_none", "scalar", "count", "get", "get_or_404", "first_or_404", "paginate")
 )
-_RUNS = frozenset(
-    (
-        "exec",
-        "execute",
-        "scalar",
-        "scalars",
-        "stream",
-        "stream_scalars",
-        "paginate",
-        "apaginate",
-        "first_or_404",
-        "one_or_404",
-    )
-)
+_RUNS = frozenset((
+    "exec", "execute", "scalar", "scalars", "stream", "stream_scalars", "paginate", "apaginate", "first_or_404",
+    "one_or_404",
+))  # fmt: skip
 _STORES = frozenset(
     ("add", "add_all", "merge", "delete", "bulk_save_objects", "bulk_insert_mappings", "bulk_update_mappings")
 )
 _COLLECTS = frozenset(("append", "remove", "extend", "add", "clear", "pop", "discard"))
 _LEAVES_OUT = frozenset(("noload", "lazyload", "raiseload"))
 _MUTATES = frozenset(("append", "remove", "extend", "update", "pop", "clear"))
+_NEED_A_MODEL = _RUNS | {"select", "query", "get"}
 _USES = _STATEMENTS | _JOINS | _FETCHES | _RUNS | _STORES | _COLLECTS
 _SESSION = re.compile(r"(?i)sess|^_?(?:db|database)$|^s$|Depends")
 
@@ -82,7 +75,7 @@ class SqlAlchemy(Framework):
                 entered.calls |= dict.fromkeys(map(program.enter, list(inner)), listener.fact.line)
                 for cls, how, frame, line in list(self._changes):
                     if event.endswith(how) and program.classes.is_a(program.classes.instance(cls), target):
-                        frame.facts.append(Around(entered, line))
+                        frame.findings.append(Around(entered, line))
 
     def rows(self, value: Value | None) -> list[Class]:
         """The models of the rows that a value is or holds."""
@@ -91,16 +84,16 @@ class SqlAlchemy(Framework):
     def change(self, cls: Class, how: str, frame: Frame, line: int, columns: frozenset[str] = EVERY_COLUMN) -> None:
         tables = self.models.deleted(cls, True, set()) if how == "delete" else self.models.tables(cls)
         own = self.models.table(cls)
-        if any(type(each) is Access and each[:2] == (own, "mention") for each in frame.facts):
-            add(frame, [own], "read", line)  # the session changes only rows that were fetched
-        add(frame, tables, "write", line, columns)
+        if any(each.table == own and each.operation == "mention" for each in found_in(frame, Access)):
+            touch(frame, [own], "read", line)  # the session changes only rows that were fetched
+        touch(frame, tables, "write", line, columns)
         self._changes.append((cls, how, frame, line))
 
     def member(self, of: Value, name: str, frame: Frame, line: int) -> Value | None:
         models, classes = self.models, self.program.classes
         if isinstance(of, Opaque):
             if name in ("c", "columns") and (table := models.table(of)):
-                add(frame, [table], "mention", line, frozenset())
+                touch(frame, [table], "mention", line, frozenset())
             if name in _USES and (self._is_query(of) or (of.library == LIBRARY and of.name == "select")):
                 return Opaque(name, of, None, LIBRARY, of.holds)  # whatever methods the model has
             if not of.holds or of.name == "query":
@@ -119,32 +112,30 @@ class SqlAlchemy(Framework):
         if steps := models.proxied(cls, name):
             return self.program.member(self.program.member(of, steps[0], frame, line), steps[-1], frame, line)
         if name == "__table__" or (name == "query" and name not in classes.fields(cls)):
-            add(frame, [table], "mention", line)
+            touch(frame, [table], "mention", line)
             return Opaque("query", cls, None, LIBRARY, classes.instance(cls))
         if is_column:
-            add(frame, [table], "mention", line, frozenset([name]))
+            touch(frame, [table], "mention", line, frozenset([name]))
             return Opaque(name, cls, None, LIBRARY)
         if models.has_column(cls, name) and not instances(classes.field(cls, name)):
             return Opaque(name, of, None, BUILT_IN)
         return None
 
     def _load(self, relation: Relation, frame: Frame, line: int) -> None:
-        add(frame, (relation.link, *self.models.loaded(relation.target, set())), "read", line)
+        touch(frame, (relation.link, *self.models.loaded(relation.target, set())), "read", line)
 
     def assigned(self, of: Value, name: str, value: Value, frame: Frame, line: int) -> None:
-        for cls in self.rows(of) if frame.function else ():
+        if not frame.function:
+            return
+        for cls in self.rows(of):
             relation = self.models.relations(cls).get(name)
             if relation and (relation.link or relation.children):
                 self._relate(relation, frame, line)
-            elif (
-                frame.function
-                and frame.function.name != f.CONSTRUCTOR
-                and (relation or name in self.program.classes.fields(cls))
-            ):
+            elif frame.function.name != f.CONSTRUCTOR and (relation or name in self.program.classes.fields(cls)):
                 self.change(cls, "update", frame, line, frozenset([name]))
 
     def _relate(self, relation: Relation, frame: Frame, line: int) -> None:
-        add(frame, [relation.link or self.models.table(relation.target)], "write", line)
+        touch(frame, [relation.link or self.models.table(relation.target)], "write", line)
 
     def called(self, site: Site, entered: list[Frame], result: Value) -> None:
         """A query reads a relation that it is given, and a row that is made with its children stores them too."""
@@ -162,36 +153,30 @@ class SqlAlchemy(Framework):
                 if relation and (relation.link or relation.children) and value is not OMITTED:
                     self._relate(relation, site.frame, site.line)
 
-    def library_call(self, site: Site) -> Value | None:
-        name, receiver, frame, line = getattr(site.callee, "name", ""), site.receiver, site.frame, site.line
+    def library_call(self, site: LibrarySite) -> Value | None:
+        name, receiver, frame, line = site.callee.name, site.receiver, site.frame, site.line
         first, classes = site.arguments.get(0), self.program.classes
         if name == "listen":
             self._listeners.append((first, site.arguments.text(1) or "", site.arguments.get(2)))
         elif name in _MUTATES and isinstance(receiver, Opaque) and (owner := self._column_of(receiver)):
             self.change(owner, "update", frame, line, frozenset([receiver.name]))  # it holds a list or a mapping
         elif name == "where" and isinstance(receiver, Opaque) and receiver.name == "exists" and receiver.arguments:
-            since = receiver.arguments.line
-            add(
-                frame,
-                [each.table for each in frame.facts if type(each) is Access and each.line >= since],
-                "read",
-                line,
-                frozenset(),
-            )
+            named = [each.table for each in found_in(frame, Access) if each.line >= receiver.arguments.line]
+            touch(frame, named, "read", line, frozenset())
         elif name in ("mapper", "map_imperatively") and isinstance(first, Class):
             self.models.known[first] = self.models.table(site.arguments.get(1))
         elif isinstance(receiver, Class) and self.models.table(receiver) and name not in _STATEMENTS:
             return classes.instance(receiver)  # `Item.model_validate`
         elif name in ("setattr", "populate_obj", "flag_modified", "sqlmodel_update", "__init__"):
             is_remade = name != "__init__" or (frame.function and frame.function.name != f.CONSTRUCTOR)
-            changed = self.rows(receiver if name in ("sqlmodel_update", "__init__") else first)
-            for cls in changed if is_remade else ():
-                self.change(cls, "update", frame, line)
+            if is_remade:
+                for cls in self.rows(receiver if name in ("sqlmodel_update", "__init__") else first):
+                    self.change(cls, "update", frame, line)
         elif isinstance(receiver, Instance) and name[:1] != "_" and (model := self._repository_model(receiver)):
             if re.match(r"create|add|insert|update|upsert|save|delete|remove|bulk", name):
                 self._write("delete" if name.startswith("delete") else "update", model, site)
             else:
-                add(frame, self.models.loaded(model, set()), "read", line)
+                touch(frame, self.models.loaded(model, set()), "read", line)
             return Opaque("rows", site.callee, site.arguments, LIBRARY, classes.instance(model))
         elif name in _USES:
             return self._use(name, site)
@@ -206,9 +191,9 @@ class SqlAlchemy(Framework):
         tables: Iterable[str | None] = [self.models.table(target)]
         if name == "delete" and isinstance(target, Class):
             tables = self.models.deleted(target, False, set())
-        add(site.frame, tables, "write", site.line)
+        touch(site.frame, tables, "write", site.line)
 
-    def _use(self, name: str, site: Site) -> Value | None:
+    def _use(self, name: str, site: LibrarySite) -> Value | None:
         receiver, frame, line, models = site.receiver, site.frame, site.line, self.models
         given = flatten(Items(site.arguments.positional or site.arguments.all))
         sources = [each for each in given if models.table(each)]
@@ -228,20 +213,18 @@ class SqlAlchemy(Framework):
         elif (name in _LOADS or name in _JOINS) and (sources or models.table(receiver)):
             return self._select(name, sources or flatten(receiver), held, site)
         elif name in ("select", "query") and (named := list(self._tables_within(given))):
-            add(frame, named, "read", line, frozenset())
+            touch(frame, named, "read", line, frozenset())
         elif name in _FETCHES and held:
-            add(frame, models.loaded(held.cls, set()) if name != "count" else models.tables(held.cls), "read", line)
+            touch(frame, models.loaded(held.cls, set()) if name != "count" else models.tables(held.cls), "read", line)
         elif name in _RUNS and (queries := [each for each in given if getattr(each, "library", "") == LIBRARY]):
-            rows = next(iter(instances(Items(queries))), None)
+            rows = first_instance(Items(queries))
             for cls in self.rows(rows) if any(map(self._is_query, queries)) else ():
-                add(frame, models.loaded(cls, set()), "read", line)
+                touch(frame, models.loaded(cls, set()), "read", line)
             return Opaque("rows", site.callee, site.arguments, LIBRARY, rows)
-        elif (
-            (name in ("select", "query", "get") or name in _RUNS) and given and not held and self._is_unknown(given[0])
-        ):
-            by_library = getattr(site.callee, "library", "").startswith(_LIBRARIES[:2])
+        elif name in _NEED_A_MODEL and given and not held and self._is_unknown(given[0]):
+            by_library = site.callee.library.startswith(_STATEMENT_LIBRARIES)
             if by_library or (name != "get" and self._is_session(receiver) and any(models.known.values())):
-                frame.facts.append(Gap(f"what is passed to {name} is not known", line))
+                frame.findings.append(Gap(f"what is passed to {name} is not known", line))
         return None
 
     def _tables_within(self, expressions: list[Value], depth: int = 3) -> Iterator[str]:
@@ -261,9 +244,9 @@ class SqlAlchemy(Framework):
     def _select(self, name: str, sources: list[Value], held: Instance | None, site: Site) -> Value:
         models, frame = self.models, site.frame
         for source in sources:
-            add(frame, [models.table(source)], "mention" if name == "query" else "read", site.line)
+            touch(frame, [models.table(source)], "mention" if name == "query" else "read", site.line)
             if name in _LOADS - {"query"} and isinstance(source, Class):
-                add(frame, models.loaded(source, set()), "read", site.line)
+                touch(frame, models.loaded(source, set()), "read", site.line)
         if name == "aliased":
             return sources[0]
         first = self.program.classes.instance(sources[0]) if isinstance(sources[0], Class) else None
@@ -275,7 +258,7 @@ class SqlAlchemy(Framework):
         for cls in stored if is_session or receiver.library != BUILT_IN else ():
             self.change(cls, "delete" if name == "delete" else "insert", site.frame, site.line)
         if is_session and not stored and given and not texts(given[0]) and any(self.models.known.values()):
-            site.frame.facts.append(Gap(f"the type of what is passed to {name} is not known", site.line))
+            site.frame.findings.append(Gap(f"the type of what is passed to {name} is not known", site.line))
 
     def _repository_model(self, repository: Instance) -> Class | None:
         """Of a class that extends a library's generic repository, such as `Repository[User]`."""

@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from grantline.connectors.graph.frameworks.findings import Table, bare, snake_case
+from grantline.connectors.graph.frameworks.findings import Table
+from grantline.connectors.graph.frameworks.spelling import snake_case
 from grantline.connectors.graph.languages import facts as f
+from grantline.connectors.graph.model import bare
 from grantline.connectors.graph.resolver.modules import closeness
 from grantline.connectors.graph.resolver.program import Program
 from grantline.connectors.graph.resolver.values import (
@@ -18,11 +20,13 @@ from grantline.connectors.graph.resolver.values import (
     Function,
     Opaque,
     Value,
+    constants,
+    entries,
+    first_text,
     flatten,
     instances,
     is_true,
     texts,
-    words,
 )
 
 _EAGER = frozenset(("joined", "selectin", "subquery", "immediate", "False"))
@@ -46,6 +50,10 @@ class _Declaration(NamedTuple):
     given: Arguments
     type: f.Expr | None
     body: Frame
+
+    @property
+    def is_column(self) -> bool:
+        return "column" in self.kind.lower()
 
 
 class Models:
@@ -81,9 +89,7 @@ class Models:
         is_model = any(base.name == "SQLModel" for base in bases)
         if "__abstract__" in cls.fact.fields or (is_model and cls.fact.keywords.get("table") != f.Name("True")):
             return None
-        stated = self.table(classes.attribute(cls, "__table__")) or next(
-            iter(texts(classes.attribute(cls, "__tablename__"))), None
-        )
+        stated = self.table(classes.attribute(cls, "__table__")) or first_text(classes.attribute(cls, "__tablename__"))
         parent = next(filter(None, (self.table(body.cls) for body in classes.lineage(cls)[1:])), None)
         written = [each.value for each in cls.fact.fields.values()]
         has_key = any(isinstance(each, f.Call) and "primary_key" in each.keywords for each in written)
@@ -91,7 +97,7 @@ class Models:
             return parent  # without a key of its own, it shares its parent's table
         if stated:
             return stated
-        if computed := classes.methods(classes.instance(cls), "__tablename__"):
+        if computed := classes.methods(cls, "__tablename__"):
             made = (each.replace(HOLE, snake_case(cls.name)) for each in texts(self._program.enter(computed[0]).result))
             built = list(filter(str.isidentifier, made))
             return None if "__tablename__" in cls.methods else next(iter(built), snake_case(cls.name))
@@ -110,19 +116,18 @@ class Models:
         for name, (variable, body) in classes.fields(cls).items():
             if isinstance(made := classes.attribute(cls, name), Opaque) and made.arguments:
                 found.append(_Declaration(name, made.name, made.arguments, variable.type, body))
-        for body in classes.lineage(cls):
-            for name, overloads in body.cls.methods.items() if body.cls else ():
-                if self._program.decorator(overloads[0].decorators, body, "declared_attr"):
-                    made = self._program.enter(Function(overloads, body)).result
-                    if isinstance(made, Opaque) and made.arguments:
-                        found.append(_Declaration(name, made.name, made.arguments, overloads[0].returns, body))
+        for method in classes.all_methods(cls):
+            if self._program.decorator_of(method, "declared_attr"):
+                made, fact = self._program.enter(method).result, method.fact
+                if isinstance(made, Opaque) and made.arguments:
+                    found.append(_Declaration(fact.name, made.name, made.arguments, fact.returns, method.scope))
         return found
 
     def all(self) -> list[Class]:
-        return [cls for cls in self._classes.all if cls.module.source.language == "python" and self.table(cls)]
+        return list(filter(self.table, self._classes.written_in("python")))
 
     def has_column(self, cls: Class, name: str) -> bool:
-        return any(each.name == name and "olumn" in each.kind for each in self._declarations(cls))
+        return any(each.name == name and each.is_column for each in self._declarations(cls))
 
     def proxied(self, cls: Class, name: str) -> list[str]:
         """The two steps of an `association_proxy`."""
@@ -136,7 +141,7 @@ class Models:
     def _own_relations(self, cls: Class) -> Iterator[tuple[str, Relation, Arguments]]:
         for name, kind, given, declared, body in self._declarations(cls):
             if kind.lower() in ("relationship", "relation"):
-                given.keywords |= getattr(given.get(None, "sa_relationship_kwargs"), "entries", {})
+                given.keywords |= entries(given.get(None, "sa_relationship_kwargs"))
                 written = self._later(given.get(0, "argument"))
                 written = written if isinstance(written, Class | str) else self._program.value(declared, body)
                 secondary = self._later(given.get(1, "secondary", "link_model"))
@@ -147,7 +152,7 @@ class Models:
 
     def _target(self, written: Value, near: Frame) -> Class | None:
         """A name in quotes is a model's, even where a schema has it too."""
-        found = next((each.cls for each in instances(self._classes.of_type(written, near))), None)
+        found = next((each.cls for each in instances(self._program.types.of_type(written, near))), None)
         namesakes = filter(self.table, self._classes.all_named(found.name) if found else ())
         nearest = max(namesakes, key=lambda each: closeness(each.module, near.module), default=None)
         return found if self.table(found) else nearest
@@ -161,7 +166,7 @@ class Models:
             target,
             link,
             not link and referred and not is_parent,
-            bool(_EAGER & set(words(given.get(None, "lazy")))),
+            bool(_EAGER & set(constants(given.get(None, "lazy")))),
             is_true(given.get(None, "cascade_delete")) or bool(cascades),
             is_true(given.get(None, "viewonly")) or given.text(None, "passive_deletes") == "all",
         )
@@ -188,7 +193,8 @@ class Models:
         found: dict[str | None, list[tuple[Class, str]]] = defaultdict(list)
         for cls in self.all():
             for target, rule in self._keys(cls):
-                found[target] += [(cls, rule)] if rule in ("CASCADE", "SET NULL") else []
+                if rule in ("CASCADE", "SET NULL"):
+                    found[target].append((cls, rule))
         return found
 
     def _keys_of(self, cls: Class) -> list[tuple[str, str]]:
@@ -205,12 +211,14 @@ class Models:
                 yield from self._keys_in(inner.arguments, inner.name == "ForeignKey")
 
     def described(self, cls: Class) -> Iterator[Table]:
-        renamed = {each.name: each.given.text(0, "name") for each in self._declarations(cls) if "olumn" in each.kind}
+        renamed = {each.name: each.given.text(0, "name") for each in self._declarations(cls) if each.is_column}
         fields = (self._classes.fields(cls).keys() | renamed.keys()) - self.relations(cls).keys()
-        yield Table(self.table(cls) or "", frozenset(renamed.get(name) or name for name in fields if name[:2] != "__"))
+        columns = (renamed.get(name) or name for name in fields if not name.startswith("__"))
+        yield Table(self.table(cls) or "", frozenset(columns))
         yield from (Table(each.link, frozenset()) for each in self.relations(cls).values() if each.link)
 
     def loaded(self, cls: Class, seen: set[Class]) -> Iterator[str | None]:
+        """The tables that loading a row reads."""
         if cls not in seen:
             seen.add(cls)
             yield from self.tables(cls)
@@ -219,6 +227,7 @@ class Models:
                     yield from (relation.link, *self.loaded(relation.target, seen))
 
     def deleted(self, cls: Class, by_session: bool, seen: set[Class]) -> Iterator[str | None]:
+        """The tables that deleting a row writes. Only the session follows the cascades of relations."""
         if cls in seen:
             return
         seen.add(cls)

@@ -3,7 +3,7 @@
 import re
 
 from grantline.connectors.graph.frameworks.findings import Access, Route, Statement
-from grantline.connectors.graph.resolver.framework import Framework, Site
+from grantline.connectors.graph.resolver.framework import Framework, LibrarySite
 from grantline.connectors.graph.resolver.program import Program
 from grantline.connectors.graph.resolver.values import Frame, Value, walk
 
@@ -18,7 +18,7 @@ class StaticFiles(Framework):
         super().__init__(program)
         self._senders: set[Frame] = set()
 
-    def library_call(self, site: Site) -> Value | None:
+    def library_call(self, site: LibrarySite) -> Value | None:
         if site.name in _SENDS or (site.name == "render_template" and site.arguments.all == ["index.html"]):
             self._senders.add(site.frame)
         return None
@@ -30,5 +30,5 @@ class StaticFiles(Framework):
         if not isinstance(route, Route) or not _PATH.fullmatch(route.path):
             return False
         reached = walk(route.frames)
-        has_data = any(type(fact) in (Access, Statement) for frame in reached for fact in frame.facts)
+        has_data = any(type(each) in (Access, Statement) for frame in reached for each in frame.findings)
         return not has_data and not self._senders.isdisjoint(reached)

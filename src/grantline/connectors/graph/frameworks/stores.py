@@ -4,13 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from grantline.connectors.graph.frameworks.findings import Request
-from grantline.connectors.graph.frameworks.requests import Forwarded
-from grantline.connectors.graph.resolver.framework import Framework, Site
+from grantline.connectors.graph.frameworks.findings import Forwarded, Request, found_in
+from grantline.connectors.graph.resolver.framework import Framework, LibrarySite, Site
 from grantline.connectors.graph.resolver.program import Program
 from grantline.connectors.graph.resolver.values import (
     UNKNOWN,
-    Arguments,
     Frame,
     Function,
     Items,
@@ -18,9 +16,11 @@ from grantline.connectors.graph.resolver.values import (
     Opaque,
     Record,
     Value,
+    constants,
+    entries,
     entry,
+    made_with,
     texts,
-    words,
 )
 
 
@@ -38,42 +38,36 @@ class Stores(Framework):
         self._definitions: list[Record] = []
         self._dispatched: list[tuple[str, list[Value], Site]] = []
 
-    def library_call(self, site: Site) -> Value | None:
+    def library_call(self, site: LibrarySite) -> Value | None:
         callee, last = site.callee, site.arguments.get(-1)
-        if (
-            state := self._states.get(site.receiver if site.name == "getState" and site.receiver else callee)
-        ) is not None:
+        store = site.receiver if site.name == "getState" and site.receiver else callee
+        if (state := self._states.get(store)) is not None:
             if isinstance(last, Function):  # a selector
-                return self.program.enter(last, Arguments([state], {}, site.frame, site.line), insist=True).result
+                return self.program.enter(last, site.passing([state]), insist=True).result
             return state
-        if not isinstance(callee, Opaque) or last is None:
+        if last is None:
             return None
         if callee.name in ("call", "fork") and "redux-saga" in callee.library:
             target, *rest = site.arguments.positional
-            name, given = getattr(target, "name", ""), Arguments(rest, {}, site.frame, site.line)
+            name, given = getattr(target, "name", ""), site.passing(rest)
             return self.program.calls.call(Site(name, getattr(target, "of", None), target, given, False))
-        if callee.name == "defineStore" or (
-            callee.library == "zustand" and callee.name in ("create", "createStore", "zustand")
-        ):
+        is_zustand = callee.library == "zustand" and callee.name in ("create", "createStore", "zustand")
+        if is_zustand or callee.name == "defineStore":
             return self._store(last, site)
-        if callee.name in ("createApi", "injectEndpoints") and isinstance(
-            endpoints := entry(last, "endpoints"), Function
-        ):
-            return self._endpoints(endpoints, site)
+        if callee.name in ("createApi", "injectEndpoints"):
+            endpoints = entry(last, "endpoints")
+            return self._endpoints(endpoints, site) if isinstance(endpoints, Function) else None
         return None
 
     def _store(self, definition: Value, site: Site) -> Value:
-        store = Opaque("store", None, Arguments([], {}, site.frame, site.line), "store")
+        store = Opaque("store", None, site.passing([]), "store")
         if isinstance(definition, Record):
-            parts = (definition.entries.get(name) for name in ("getters", "actions"))
-            state: Value = Record({}, definition.frame)
-            for part in parts:
-                if isinstance(part, Record) and isinstance(state, Record):
-                    state.entries |= part.entries
+            members = entries(entry(definition, "getters")) | entries(entry(definition, "actions"))
+            state: Value = Record(members, definition.frame)
         else:
-            wrapper = Opaque("", arguments=Arguments([definition], {}, site.frame, site.line))
-            setups = [each for each in self.program.callbacks.wrapped(wrapper) if isinstance(each, Function)]
-            given = Arguments([UNKNOWN, store], {}, site.frame, site.line)  # Zustand's `(set, get)`
+            wrapped = self.program.callbacks.wrapped(site.passing([definition]))
+            setups = [each for each in wrapped if isinstance(each, Function)]
+            given = site.passing([UNKNOWN, store])  # Zustand's `(set, get)`
             state = (self.program.enter(setups[0], given, insist=True).result if setups else None) or UNKNOWN
         self._states[store] = state
         return store
@@ -81,18 +75,13 @@ class Stores(Framework):
     def _endpoints(self, endpoints: Function, site: Site) -> Value:
         made = self.program.enter(endpoints).result
         api = Record({"injectEndpoints": Opaque("injectEndpoints", library="store")}, site.frame)
-        for name, endpoint in made.entries.items() if isinstance(made, Record) else ():
-            query = (
-                entry(endpoint.arguments.get(0), "query", "queryFn")
-                if isinstance(endpoint, Opaque) and endpoint.arguments
-                else None
-            )
-            if isinstance(query, Function):
+        for name, endpoint in entries(made).items():
+            given = made_with(endpoint)
+            if given and isinstance(query := entry(given.get(0), "query", "queryFn"), Function):
                 frame = self.program.enter(query)
-                method = next(iter(words(entry(frame.result, "method"))), "").upper()
-                frame.facts += [
-                    Request(method, url, query.fact.line) for url in texts(entry(frame.result, "url") or frame.result)
-                ]
+                method = next(iter(constants(entry(frame.result, "method"))), "").upper()
+                urls = texts(entry(frame.result, "url") or frame.result)
+                frame.findings += [Request(method, url, query.fact.line) for url in urls]
                 hook = name[:1].upper() + name[1:]
                 api.entries |= dict.fromkeys((f"use{hook}Query", f"useLazy{hook}Query", f"use{hook}Mutation"), query)
         return api
@@ -111,14 +100,12 @@ class Stores(Framework):
         if "actions" in record.entries or "effects" in record.entries or "modules" in record.entries:
             self._definitions.append(record)
 
-    def _entries(self, value: Value | None) -> dict[str, Value]:
-        if isinstance(value, Module):
-            return self.program.load(value).names
-        return value.entries if isinstance(value, Record) else {}
+    def _members(self, value: Value | None) -> dict[str, Value]:
+        return self.program.load(value).names if isinstance(value, Module) else entries(value)
 
     def _actions_of(self, actions: Value | None) -> Iterator[tuple[str, Function]]:
-        for name, action in list(self._entries(actions).items()):
-            for each in self.program.callbacks.wrapped(action) if isinstance(action, Opaque) else [action]:
+        for name, action in list(self._members(actions).items()):
+            for each in self.program.callbacks.wrapped(action.arguments) if isinstance(action, Opaque) else [action]:
                 if isinstance(each, Function):
                     yield name, each
 
@@ -127,9 +114,9 @@ class Stores(Framework):
         definitions = [each.entries for each in self._definitions]
         definitions += [each.frame.names for each in self.program.modules.all if "store" in each.path and each.frame]
         keys = {
-            id(self._entries(module)): name
+            id(self._members(module)): name
             for each in self._definitions
-            for name, module in self._entries(each.entries.get("modules")).items()
+            for name, module in self._members(each.entries.get("modules")).items()
         }
         found: dict[str, list[_Action]] = defaultdict(list)
         for each in definitions:
@@ -148,8 +135,8 @@ class Stores(Framework):
             place = key.lower() or module.path.lower()
             named = [each for each in ours if key and each.namespace == key]
             placed = [each for each in ours if place in each.function.scope.module.path.lower()]
-            given = Arguments([UNKNOWN, *payload], {}, site.frame, site.line) if payload else None
+            given = site.passing([UNKNOWN, *payload]) if payload else None
             for action in named or placed or ours:
                 entered = self.program.enter(action.function, given)
                 site.frame.calls.setdefault(entered, site.line)
-                entered.facts += [each.request for each in entered.facts if type(each) is Forwarded]
+                entered.findings += [each.request for each in found_in(entered, Forwarded)]

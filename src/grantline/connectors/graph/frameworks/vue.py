@@ -4,9 +4,9 @@ import re
 from functools import cached_property
 
 from grantline.connectors.graph.languages.facts import Bind
-from grantline.connectors.graph.languages.vue import TEMPLATE
-from grantline.connectors.graph.resolver.framework import Framework, Site
-from grantline.connectors.graph.resolver.modules import declared
+from grantline.connectors.graph.languages.vue import TEMPLATE, TEMPLATE_FUNCTION
+from grantline.connectors.graph.resolver.framework import Framework, LibrarySite, Site
+from grantline.connectors.graph.resolver.modules import Application, declared
 from grantline.connectors.graph.resolver.program import Program
 from grantline.connectors.graph.resolver.values import (
     Arguments,
@@ -17,6 +17,7 @@ from grantline.connectors.graph.resolver.values import (
     Opaque,
     Record,
     Value,
+    entries,
     entry,
     flatten,
 )
@@ -36,9 +37,9 @@ class Vue(Framework):
     def __init__(self, program: Program) -> None:
         super().__init__(program)
         self._application = program.modules.application
-        self._globals: dict[str, dict[str, Value]] = {}
+        self._globals: dict[str, dict[Application, Value]] = {}
         self._members: dict[Value, dict[str, Value]] = {}
-        self._tags: dict[tuple[str | Module, str], Value] = {}
+        self._tags: dict[tuple[Application | Module, str], Value] = {}
 
     def assigned(self, of: Value, name: str, value: Value, frame: Frame, line: int) -> None:
         if isinstance(of, Opaque) and of.name in ("prototype", "globalProperties", "window"):
@@ -49,7 +50,7 @@ class Vue(Framework):
             return None
         found = self._members.get(of, {}).get(name)
         if isinstance(found, Function):
-            return Function(found.overloads, found.scope, of)
+            return found.bound_to(of)
         return self._installed(name, frame) if found is None else found
 
     def _installed(self, name: str, frame: Frame) -> Value | None:
@@ -58,27 +59,23 @@ class Vue(Framework):
     def global_name(self, name: str, frame: Frame) -> Value | None:
         if (found := self._installed(name, frame)) is not None:
             return found
-        if module := self._auto_imports.get(name, {}).get(
-            self._application(frame.module) if name in self._auto_imports else ""
-        ):
+        if name in self._auto_imports and (module := self._auto_imports[name].get(self._application(frame.module))):
             return self.program.exported(module, name)
         return None
 
     @cached_property
-    def _auto_imports(self) -> dict[str, dict[str, Module]]:
-        found: dict[str, dict[str, Module]] = {}
+    def _auto_imports(self) -> dict[str, dict[Application, Module]]:
+        found: dict[str, dict[Application, Module]] = {}
         for module in self.program.modules.all:
-            if module.source.language == "script" and _AUTO_IMPORTED.search(module.path):
-                root = self._application(module)
-                if {"nuxt", "unplugin-auto-import"} & self.program.modules.dependencies(
-                    module.repo, root.partition(":")[2]
-                ):
+            if module.language == "script" and _AUTO_IMPORTED.search(module.path):
+                application = self._application(module)
+                if {"nuxt", "unplugin-auto-import"} & self.program.modules.dependencies(*application):
                     for step in declared(module.source.body):
                         if isinstance(step, Bind):
-                            found.setdefault(step.name, {})[root] = module
+                            found.setdefault(step.name, {})[application] = module
         return found
 
-    def library_call(self, site: Site) -> Value | None:
+    def library_call(self, site: LibrarySite) -> Value | None:
         frame, tag = site.frame, site.arguments.text(0) or ""
         if site.name == "component" and (component := site.arguments.get(1)):
             self._tags[self._application(frame.module), _plain(tag)] = component
@@ -87,11 +84,11 @@ class Vue(Framework):
         ):
             self._globals.setdefault(f"${tag}", {})[self._application(frame.module)] = value
         elif site.name == TEMPLATE:
-            places: tuple[str | Module, ...] = (frame.module, self._application(frame.module))
+            places: tuple[Application | Module, ...] = (frame.module, self._application(frame.module))
             found = next(filter(None, (self._tags.get((place, _plain(tag))) for place in places)), None)
             if found:
                 self._use(found, frame, site.line)
-        elif site.markup and isinstance(site.callee, Opaque) and site.callee.name in _DEFINERS:
+        elif site.markup and site.callee.name in _DEFINERS:
             self._mount(site.callee, frame, site.line)
         return None
 
@@ -107,10 +104,11 @@ class Vue(Framework):
         components = [module for module in self.program.modules.all if module.path.endswith(".vue")]
         for module in components:
             _, found, inner = module.path.removesuffix(".vue").removesuffix("/index").rpartition("components/")
-            for name in (inner.replace("/", ""), inner.rpartition("/")[2]) if found else ():
-                self._tags.setdefault((self._application(module), _plain(name)), module)
+            if found:  # it may be used with no import
+                for name in (inner.replace("/", ""), inner.rpartition("/")[2]):
+                    self._tags.setdefault((self._application(module), _plain(name)), module)
         for module in self.program.modules.all:
-            if "plugins/" in module.path and module.source.language == "script":
+            if "plugins/" in module.path and module.language == "script":
                 self.program.guarded(module, self._plugin, module)
         for module in components:
             self.program.guarded(module, self._component, module)
@@ -118,9 +116,9 @@ class Vue(Framework):
     def _plugin(self, module: Module) -> None:
         """Nuxt runs each, and installs what it injects or provides."""
         default = self.program.load(module).names.get("default")
-        for setup in self.program.callbacks.wrapped(default) if isinstance(default, Opaque) else [default]:
+        for setup in self.program.callbacks.wrapped(default.arguments) if isinstance(default, Opaque) else [default]:
             provided = entry(self.program.enter(setup).result, "provide") if isinstance(setup, Function) else None
-            for name, value in provided.entries.items() if isinstance(provided, Record) else ():
+            for name, value in entries(provided).items():
                 self._globals.setdefault(f"${name}", {})[self._application(module)] = value
 
     def _component(self, module: Module) -> None:
@@ -133,12 +131,11 @@ class Vue(Framework):
         members = self._mount(own.get("default"), frame, 1)
         for name, value in own.items():
             if isinstance(value, Function) and value.scope is frame:
-                scope = Frame(module, frame, names=dict(members)) if name.startswith(TEMPLATE) else frame
+                scope = Frame(module, frame, names=dict(members)) if name == TEMPLATE_FUNCTION else frame
                 frame.calls.setdefault(program.enter(Function(value.overloads, scope)), value.fact.line)
             elif isinstance(value, Class) and value.module is module:
-                frame.calls |= dict.fromkeys(
-                    program.calls.every_method(program.classes.instance(value)), value.fact.line
-                )
+                entered = program.calls.enter_all(program.classes.instance(value))
+                frame.calls |= dict.fromkeys(entered, value.fact.line)
 
     def _mount(self, definition: Value | None, frame: Frame, line: int) -> dict[str, Value]:
         """Enters a component's functions with `this` set, and gives its members."""
@@ -149,20 +146,19 @@ class Vue(Framework):
             for name in ("data", "setup", "props", "computed", "methods"):
                 value = part.entries.get(name)
                 if isinstance(value, Function):
-                    value = self.program.enter(Function(value.overloads, value.scope, this)).result
-                members |= value.entries if isinstance(value, Record) else {}
+                    value = self.program.enter(value.bound_to(this)).result
+                members |= entries(value)
                 if name == "data" and value:  # such as the handlers in a table's settings
                     handlers += self.program.callbacks.within(value, part.frame)
-            if isinstance(registered := part.entries.get("components"), Record):
-                self._tags |= {(frame.module, _plain(name)): value for name, value in registered.entries.items()}
+            registered = entries(part.entries.get("components"))
+            self._tags |= {(frame.module, _plain(name)): value for name, value in registered.items()}
         for name, value in list(members.items()):
             if isinstance(value, Record) and "default" in value.entries:  # a prop
                 members[name] = value.entries["default"]
         for part in parts:
-            computed = part.entries.get("computed")
-            for name, getter in computed.entries.items() if isinstance(computed, Record) else ():
+            for name, getter in entries(part.entries.get("computed")).items():
                 if isinstance(getter, Function):
-                    result = self.program.enter(Function(getter.overloads, getter.scope, this)).result
+                    result = self.program.enter(getter.bound_to(this)).result
                     members[name] = getter if result is None or isinstance(result, Opaque) else result
         for handler in handlers:
             frame.calls.setdefault(self.program.enter(handler), handler.fact.line)
@@ -171,14 +167,9 @@ class Vue(Framework):
             for name, value in part.entries.items():
                 if name not in ("mixins", "extends", "components") and not (inherited and name == "methods"):
                     for each in self.program.callbacks.within(value, part.frame):
-                        frame.calls.setdefault(
-                            self.program.enter(Function(each.overloads, each.scope, this)),
-                            each.fact.line if not inherited else line,
-                        )
-        return {
-            name: Function(each.overloads, each.scope, this) if isinstance(each, Function) else each
-            for name, each in members.items()
-        }
+                        entered = self.program.enter(each.bound_to(this))
+                        frame.calls.setdefault(entered, line if inherited else each.fact.line)
+        return {name: each.bound_to(this) if isinstance(each, Function) else each for name, each in members.items()}
 
     def _with_mixins(self, definition: Value | None, depth: int = 4) -> list[Record]:
         found = []

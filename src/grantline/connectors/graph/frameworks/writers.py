@@ -32,7 +32,7 @@ def _best(modules: list[Module], parts: list[tuple[str, int]]) -> tuple[Module, 
         (weight, module, written.line)
         for module in modules
         for part, weight in parts
-        if (written := module.words.get(part))
+        if (written := module.address_parts.get(part))
     )
     best = max(found, key=lambda each: each[0], default=None)
     return best and best[1:]

@@ -20,6 +20,7 @@ class Input(Struct, array_like=True, gc=False):
 
 class Job(Struct):
     facts: str
+    """The file that caches what was read of each text."""
     output: str
     inputs: list[Input]
 

@@ -4,9 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from grantline.connectors.graph.frameworks.findings import EVERY_COLUMN, Table, bare
+from grantline.connectors.graph.frameworks.findings import EVERY_COLUMN, Table
 from grantline.connectors.graph.indexing.statements import Touch, by_keyword, touched
-from grantline.connectors.graph.model import HOLE
+from grantline.connectors.graph.model import HOLE, bare
 
 _CREATE = re.compile(r"(?i)create\s+table\s+(?:if\s+not\s+exists\s+)?([^\s(]+)\s*\(")
 _TOKEN = re.compile(r"""--.*|# .*|/\*(?s:.*?)(?:\*/|\Z)|'(?:[^'\\\n]|\\.)*+'|(?P<token>"[^"\n]*"|\w+|[(),;])""")

@@ -3,19 +3,22 @@
 import logging
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
 import sqlglot
 from sqlglot import exp
 
-from grantline.connectors.graph.frameworks.findings import ANY_COLUMN, EVERY_COLUMN, Operation, bare
-from grantline.connectors.graph.model import HOLE
+from grantline.connectors.graph.frameworks.findings import ANY_COLUMN, EVERY_COLUMN, Operation
+from grantline.connectors.graph.model import HOLE, bare
 
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
 
 _UNKNOWN = "unknown__"
 _PLACEHOLDER = re.compile(r"%\(\w+\)s|%[sd]\b|\?\d+|\$(?:\d+|\0)|:#\{[^}]*\}|(?i:(?<=limit )|(?<=offset ))\0")
+_MORE_THAN_A_VALUE = re.compile(r"(?<![='%])(?<![=<>] )\0")
+"""A hole that is neither in quotes nor compared with, and so may name a table."""
 _NO_TABLES = re.compile(
     r"(?i)^\s*(?:begin|start)(?:\s+transaction)?\s*;|;\s*commit\s*;?\s*$|(?<=update)\s+or\s+(?:ignore|replace)\b"
 )
@@ -39,7 +42,7 @@ def touched(sql: str) -> tuple[list[Touch], str | None]:
     if re.match(r"(?i)[\s{]*call\b", text):
         return [], "the stored procedure is not in the repository"
     found = _parsed(text.replace(HOLE, _UNKNOWN)) or (_parsed(text.replace(HOLE, " ")) if HOLE in text else None)
-    gap = "part of the SQL is put in at run time" if re.search(r"(?<![='%])(?<![=<>] )\0", text) else None
+    gap = "part of the SQL is put in at run time" if _MORE_THAN_A_VALUE.search(text) else None
     if found is None:
         found = by_keyword(text.replace(HOLE, _UNKNOWN))
         gap = gap or "the SQL did not parse, so its tables were read by keyword"
@@ -47,6 +50,7 @@ def touched(sql: str) -> tuple[list[Touch], str | None]:
 
 
 def by_keyword(sql: str) -> list[Touch]:
+    """For SQL that does not parse."""
     plain = re.sub(r"'[^']*'|(?i:(?:extract|trim|substring)\s*\([^)]*\)|distinct\s+from)", "''", sql)
     temporary = re.findall(r"(?i)(\w+)\s+as\s*(?:materialized\s*)?\(", plain)
     return [
@@ -57,13 +61,10 @@ def by_keyword(sql: str) -> list[Touch]:
 
 
 def _parsed(sql: str) -> list[Touch] | None:
+    sql = re.sub(r"(?i)^\s*replace\s+into", "insert into", sql)
     for dialect in ("postgres", "mysql") if '"' in sql and "`" not in sql else ("mysql", "postgres"):
         try:
-            trees = [
-                tree
-                for tree in sqlglot.parse(re.sub(r"(?i)^\s*replace\s+into", "insert into", sql), read=dialect)
-                if tree
-            ]
+            trees = list(filter(None, sqlglot.parse(sql, read=dialect)))
         except Exception:  # on some faulty SQL, its errors are not its own
             continue
         if trees and all(isinstance(tree, (exp.Query, *_WRITES)) for tree in trees):
@@ -81,24 +82,13 @@ def _touches(tree: exp.Expr) -> list[Touch]:
         for owner in [names[column.table.lower()]] if column.table.lower() in names else names.values():
             columns[owner].add("*" if column.name == ANY_COLUMN else column.name.lower())
     for select in tree.find_all(exp.Select):
-        for table in (
-            select.find_all(exp.Table) if any(isinstance(each, exp.Star) for each in select.expressions) else ()
-        ):
-            columns[table.name].add("*")
-    written: list[exp.Table] = []
-    for statement in tree.find_all(*_WRITES):
-        target = statement.args.get("tables") or statement.this or statement.expressions
-        for each in target if isinstance(target, list) else [target]:
-            listed = (
-                [name.name.lower().replace(ANY_COLUMN, "*") for name in each.expressions]
-                if isinstance(each, exp.Schema)
-                else []
-            )
-            if isinstance(table := each.this if isinstance(each, exp.Schema) else each, exp.Table):
-                written.append(table)
-                columns[names.get(table.name.lower(), "")] |= set(
-                    listed or "*" * (not isinstance(statement, exp.Update))
-                )
+        if any(isinstance(each, exp.Star) for each in select.expressions):
+            for table in select.find_all(exp.Table):
+                columns[table.name].add("*")
+    written = []
+    for table, listed in _written(tree):
+        written.append(table)
+        columns[names.get(table.name.lower(), "")] |= listed
     targets = {names.get(each.name.lower()) for each in written}
     found = []
     for table in tables:
@@ -107,3 +97,14 @@ def _touches(tree: exp.Expr) -> list[Touch]:
         is_target = any(table is each for each in written) or (name in targets and not table.find_ancestor(exp.Select))
         found.append(Touch(system + name, "write" if is_target else "read", frozenset(columns[name])))
     return found
+
+
+def _written(tree: exp.Expr) -> Iterator[tuple[exp.Table, set[str]]]:
+    """Each target of a write, with the columns that it is given. Those of an update are found like any other."""
+    for statement in tree.find_all(*_WRITES):
+        target = statement.args.get("tables") or statement.this or statement.expressions
+        for each in target if isinstance(target, list) else [target]:
+            table, listed = (each.this, each.expressions) if isinstance(each, exp.Schema) else (each, [])
+            if isinstance(table, exp.Table):
+                columns = {column.name.lower().replace(ANY_COLUMN, "*") for column in listed}
+                yield table, columns if columns or isinstance(statement, exp.Update) else {"*"}

@@ -1,7 +1,7 @@
 """Folds frames into the functions, classes and modules that a person would name."""
 
 from grantline.connectors.graph import model
-from grantline.connectors.graph.frameworks.findings import Around, Route
+from grantline.connectors.graph.frameworks.findings import Around, Route, found_in
 from grantline.connectors.graph.languages import facts as f
 from grantline.connectors.graph.resolver.program import Program
 from grantline.connectors.graph.resolver.values import Class, Frame, Instance, Module
@@ -15,6 +15,7 @@ class Symbols:
         self._inline = {
             id(route.frames[0].function): f"{route.method} {route.path}" for route in routes if not route.name
         }
+        """A handler without a name is called after its route."""
         for cls in program.classes.all:
             symbol = self.all[self._of_class(cls)]
             for body in program.classes.lineage(cls)[1:] if cls.fact.bases else ():
@@ -23,11 +24,9 @@ class Symbols:
         methods = {symbol.name.rpartition(".")[2] for symbol in self.all if symbol.kind != "module"}
         for frame, at in frames:
             symbol = self.all[at]
-            around = [each for each in frame.facts if type(each) is Around]
-            for callee, line in (*frame.calls.items(), *around):
-                if callee.module in self.files and (
-                    (other := self.of(callee)) != at or (callee.function and callee.function.name)
-                ):
+            for callee, line in (*frame.calls.items(), *found_in(frame, Around)):
+                is_named = callee.function and callee.function.name  # else it may be part of this very symbol
+                if callee.module in self.files and ((other := self.of(callee)) != at or is_named):
                     symbol.calls.setdefault(other, line)
             for cls in frame.classes:
                 if cls.module in self.files and (other := self._of_class(cls)) not in (at, symbol.owner):
@@ -44,11 +43,10 @@ class Symbols:
             name = f"{cls.name if cls else fact.owner}.{name}" if cls or fact.owner else name
             if name == "default":
                 name = frame.module.path.rpartition(".")[0].removesuffix("/index").rpartition("/")[2]
-            if name.endswith(f".{f.CONSTRUCTOR}") and frame.module.source.language == "python":
+            if name.endswith(f".{f.CONSTRUCTOR}") and frame.module.language == "python":
                 name = name.removesuffix(f.CONSTRUCTOR) + "__init__"
-            symbol = model.Symbol(
-                name, "method" if owner else "function", self.files[frame.module], fact.line, fact.end, {}, {}
-            )
+            kind: model.SymbolKind = "method" if owner else "function"
+            symbol = model.Symbol(name, kind, self.files[frame.module], fact.line, fact.end)
             symbol.owner = self._of_class(owner) if owner else None
             return self._add(fact, symbol)
         if frame.cls:
@@ -58,16 +56,12 @@ class Symbols:
     def _of_class(self, cls: Class) -> int:
         if (known := self._known.get(id(cls.fact))) is not None:
             return known
-        return self._add(
-            cls.fact, model.Symbol(cls.name, "class", self.files[cls.module], cls.fact.line, cls.fact.end, {}, {})
-        )
+        return self._add(cls.fact, model.Symbol(cls.name, "class", self.files[cls.module], cls.fact.line, cls.fact.end))
 
     def _of_module(self, module: Module) -> int:
         if (known := self._known.get(id(module))) is not None:
             return known
-        return self._add(
-            module, model.Symbol(module.path.rpartition("/")[2], "module", self.files[module], 1, 1, {}, {})
-        )
+        return self._add(module, model.Symbol(module.path.rpartition("/")[2], "module", self.files[module], 1, 1))
 
     def _add(self, identity: object, symbol: model.Symbol) -> int:
         self._known[id(identity)] = len(self.all)

@@ -185,8 +185,16 @@ ENCLOSING = Name("$enclosing")
 CONSTRUCTOR = "constructor"
 ENTER = "$enter"
 """Called with the manager of a `with` statement."""
+DEFAULT = "$default"
+"""Called with a value, and what stands in if it is left out."""
 SETTER = "="
 """Follows a property's name in the key of its setter among a class's methods."""
+
+
+def name_of(written: Expr) -> str:
+    """The last name in `a`, `a.b` or `a.b(…)`, as of a decorator."""
+    named = written.callee if type(written) is Call else written
+    return named.id if type(named) is Name else named.name if type(named) is Member else ""
 
 
 class Source(Struct, array_like=True, gc=False):

@@ -6,7 +6,17 @@ from tree_sitter import Node
 
 from grantline.connectors.graph.languages import facts as f
 from grantline.connectors.graph.languages.facts import NOTHING, Expr
-from grantline.connectors.graph.languages.reader import Reader, block, by_name, children, end, line, text, unescape
+from grantline.connectors.graph.languages.reader import (
+    Reader,
+    block,
+    by_name,
+    children,
+    end,
+    field_text,
+    line,
+    text,
+    unescape,
+)
 
 
 class Go(Reader):
@@ -22,7 +32,7 @@ class Go(Reader):
         return block(map(self.read, declarations))
 
     def on_import_spec(self, node: Node) -> Expr:
-        path, alias = text(node.child_by_field_name("path"))[1:-1], text(node.child_by_field_name("name"))
+        path, alias = field_text(node, "path")[1:-1], field_text(node, "name")
         if alias == ".":
             self.wildcards.append(path)
         else:
@@ -59,23 +69,22 @@ class Go(Reader):
         return f.Call(callee, arguments, {}, line(given or node))
 
     def on_composite_literal(self, node: Node) -> Expr:
-        values = [
-            self.read(children(each)[-1]) for each in children(node.child_by_field_name("body")) if children(each)
-        ]
+        elements = map(children, children(node.child_by_field_name("body")))
+        values = [self.read(parts[-1]) for parts in elements if parts]
         return f.Call(self.field(node, "type"), [f.Items(values)], {}, line(node))
 
     def on_short_var_declaration(self, node: Node) -> Expr:
         targets, values = self.each(node.child_by_field_name("left")), self.each(node.child_by_field_name("right"))
-        operator = text(node.child_by_field_name("operator"))
+        operator = field_text(node, "operator")
         steps: list[Expr] = []
         for at, target in enumerate(targets):  # of several results, only the first is followed
             value = values[at] if at < len(values) else NOTHING
             if isinstance(target, f.Name):
                 steps.append(f.Bind(target.id, f.Join([target, value]) if operator == "+=" else value, operator == "="))
+            elif isinstance(target, f.Member):
+                steps.append(f.Assign(target.of, target.name, value, line(node)))
             else:
-                steps.append(
-                    f.Assign(target.of, target.name, value, line(node)) if isinstance(target, f.Member) else value
-                )
+                steps.append(value)
         return block(steps)
 
     on_assignment_statement = on_short_var_declaration
@@ -118,7 +127,7 @@ class Go(Reader):
         if result and result.type == "parameter_list":
             result = next((each.child_by_field_name("type") for each in children(result)), None)
         return f.Function(
-            text(node.child_by_field_name("name")),
+            field_text(node, "name"),
             line(node),
             end(node),
             self._variables(node.child_by_field_name("parameters")),
@@ -127,14 +136,15 @@ class Go(Reader):
         )
 
     def _variables(self, declarations: Node | None) -> list[f.Variable]:
-        return [
-            f.Variable(name, self.field(each, "type"), line=line(each), rest="*" * each.type.startswith("variadic"))
-            for each in children(declarations)
-            for name in [text(name) for name in each.children_by_field_name("name") if name.is_named] or [""]
-        ]
+        found = []
+        for each in children(declarations):
+            names = [text(name) for name in each.children_by_field_name("name") if name.is_named]
+            rest = "*" if each.type.startswith("variadic") else ""
+            found += [f.Variable(name, self.field(each, "type"), line=line(each), rest=rest) for name in names or [""]]
+        return found
 
     def on_type_spec(self, node: Node) -> Expr:
-        name, shape = text(node.child_by_field_name("name")), node.child_by_field_name("type") or node
+        name, shape = field_text(node, "name"), node.child_by_field_name("type") or node
         found = f.Class(name, line(node), end(node), [], {}, {}, abstract=shape.type == "interface_type")
         if found.abstract:
             found.methods = by_name(self._function(each) for each in children(shape) if each.type == "method_elem")
@@ -148,4 +158,4 @@ class Go(Reader):
         return f.Bind(name, found)
 
     def on_type_alias(self, node: Node) -> Expr:
-        return f.Bind(text(node.child_by_field_name("name")), self.field(node, "type"))
+        return f.Bind(field_text(node, "name"), self.field(node, "type"))

@@ -11,6 +11,7 @@ from grantline.connectors.graph.languages.reader import (
     child_of_type,
     children,
     end,
+    field_text,
     line,
     text,
     unescape,
@@ -44,7 +45,7 @@ class Java(Reader):
     on_character_literal = on_string_literal
 
     def on_field_access(self, node: Node) -> Expr:
-        return f.Member(self.field(node, "object"), text(node.child_by_field_name("field")), end(node))
+        return f.Member(self.field(node, "object"), field_text(node, "field"), end(node))
 
     def on_scoped_type_identifier(self, node: Node) -> Expr:
         return f.Member(self.inner(node), text(children(node)[-1]))
@@ -104,13 +105,13 @@ class Java(Reader):
         return f.Cast(self.field(node, "value"), self.field(node, "type"))
 
     def on_instanceof_expression(self, node: Node) -> Expr:
-        name, value = text(node.child_by_field_name("name")), self.field(node, "left")
+        name, value = field_text(node, "name"), self.field(node, "left")
         return block([f.Bind(name, f.Cast(value, self.field(node, "right"))) if name else value])
 
     def on_local_variable_declaration(self, node: Node) -> Expr:
         declared = self.field(node, "type")
         return block(
-            f.Bind(text(each.child_by_field_name("name")), f.Cast(self.field(each, "value"), declared))
+            f.Bind(field_text(each, "name"), f.Cast(self.field(each, "value"), declared))
             for each in node.children_by_field_name("declarator") or [node]
         )
 
@@ -118,7 +119,7 @@ class Java(Reader):
 
     def on_assignment_expression(self, node: Node) -> Expr:
         target, value = self.field(node, "left"), self.field(node, "right")
-        adds = text(node.child_by_field_name("operator")) == "+="
+        adds = field_text(node, "operator") == "+="
         if isinstance(target, f.Name):
             return f.Bind(target.id, f.Join([target, value]) if adds else value, maybe=not adds)
         if isinstance(target, f.Member):
@@ -132,7 +133,7 @@ class Java(Reader):
         return f.Bind(target.id, NOTHING, maybe=True) if isinstance(target, f.Name) else target
 
     def on_enhanced_for_statement(self, node: Node) -> Expr:
-        element = f.Bind(text(node.child_by_field_name("name")), f.Cast(f.ELEMENT, self.field(node, "type")))
+        element = f.Bind(field_text(node, "name"), f.Cast(f.ELEMENT, self.field(node, "type")))
         return f.Loop(self.field(node, "value"), block([element, self.field(node, "body")]))
 
     def on_return_statement(self, node: Node) -> Expr:
@@ -173,7 +174,7 @@ class Java(Reader):
         arguments, keywords = [], {}
         for each in children(node.child_by_field_name("arguments")):
             if each.type == "element_value_pair":
-                keywords[text(each.child_by_field_name("key"))] = self.field(each, "value")
+                keywords[field_text(each, "key")] = self.field(each, "value")
             else:
                 arguments.append(self.read(each))
         return f.Call(self.field(node, "name"), arguments, keywords, line(node))
@@ -209,10 +210,10 @@ class Java(Reader):
             if member.type in ("field_declaration", "constant_declaration"):
                 declared, annotations = self.field(member, "type"), self._annotations(member)
                 for each in member.children_by_field_name("declarator"):
-                    name = text(each.child_by_field_name("name"))
+                    name = field_text(each, "name")
                     fields[name] = f.Variable(name, declared, self.optional(each, "value"), annotations, line(each))
             elif member.type == "enum_constant":
-                name = text(member.child_by_field_name("name"))
+                name = field_text(member, "name")
                 fields[name] = f.Variable(name, f.Name(owner), line=line(member))
             elif member.type == "enum_body_declarations":
                 self._members(member, owner, fields, methods)

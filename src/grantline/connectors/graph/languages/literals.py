@@ -13,14 +13,14 @@ _INJECTED = ("value", "checked", "className", "style", "children")  # a parent, 
 
 
 def literal(written: f.Expr | None) -> str:
-    """Empty if it is not one."""
+    """A text after a `'`, or else `true`, `false` or `undefined`. Empty if it is not one."""
     if isinstance(written, f.Text):
         return f"'{written.value}"
     return written.id if isinstance(written, f.Name) and written.id in ("true", "false", ABSENT) else ""
 
 
 def variable(prop: str) -> str:
-    """Where a component's frame keeps the literal."""
+    """The name under which a frame keeps the literal that was written for a prop or a parameter."""
     return PREFIX + prop
 
 

@@ -40,7 +40,7 @@ def parse(language: str, text: str) -> Source:
     if language == "vue":
         script, grammar = vue.script_of(text)
         source = parse(grammar, script)
-        source.body = Block([source.body or NOTHING, Bind(vue.TEMPLATE + "s", vue.template_of(text))])
+        source.body = Block([source.body or NOTHING, Bind(vue.TEMPLATE_FUNCTION, vue.template_of(text))])
         return source
     if language in ("typescript", "tsx"):
         text = _TYPE_OF_TAG.sub(lambda found: "\n" * found[0].count("\n"), text)

@@ -14,6 +14,7 @@ from grantline.connectors.graph.languages.reader import (
     by_name,
     children,
     end,
+    field_text,
     joined,
     line,
     text,
@@ -52,7 +53,7 @@ class Python(Branches):
         return f.Join(self.each(node))
 
     def on_attribute(self, node: Node) -> Expr:
-        return f.Member(self.field(node, "object"), text(node.child_by_field_name("attribute")), end(node))
+        return f.Member(self.field(node, "object"), field_text(node, "attribute"), end(node))
 
     def on_subscript(self, node: Node) -> Expr:
         of, keys = self.field(node, "value"), node.children_by_field_name("subscript")
@@ -77,7 +78,7 @@ class Python(Branches):
         arguments, keywords = [], {}
         for each in children(node):
             if each.type == "keyword_argument":
-                keywords[text(each.child_by_field_name("name"))] = self.field(each, "value")
+                keywords[field_text(each, "name")] = self.field(each, "value")
             elif each.type == "dictionary_splat":
                 keywords[""] = self.inner(each)
             else:
@@ -89,7 +90,7 @@ class Python(Branches):
 
     def on_binary_operator(self, node: Node) -> Expr:
         left, right = self.field(node, "left"), self.field(node, "right")
-        match text(node.child_by_field_name("operator")):
+        match field_text(node, "operator"):
             case "+":
                 return joined(left, right)
             case "%":
@@ -113,7 +114,7 @@ class Python(Branches):
         for entry in children(node):
             if entry.type == "pair":
                 key = self.field(entry, "key")
-                name = key.value if isinstance(key, f.Text) else text(entry.child_by_field_name("key"))
+                name = key.value if isinstance(key, f.Text) else field_text(entry, "key")
                 entries.append((name or "?", self.field(entry, "value")))
             else:
                 entries.append(("", self.inner(entry)))
@@ -145,16 +146,15 @@ class Python(Branches):
 
     def on_assignment(self, node: Node) -> Expr:
         value, declared = self.field(node, "right"), self.optional(node, "type")
-        return self._bind(
-            node.child_by_field_name("left"), f.Cast(value, declared) if declared else value, self.in_branch
-        )
+        value = f.Cast(value, declared) if declared else value
+        return self._bind(node.child_by_field_name("left"), value, self.in_branch)
 
     def on_augmented_assignment(self, node: Node) -> Expr:
         value = f.Join([self.field(node, "left"), self.field(node, "right")])
         return self._bind(node.child_by_field_name("left"), value, maybe=False)
 
     def on_named_expression(self, node: Node) -> Expr:
-        return f.Bind(text(node.child_by_field_name("name")), self.field(node, "value"))
+        return f.Bind(field_text(node, "name"), self.field(node, "value"))
 
     def on_as_pattern(self, node: Node) -> Expr:
         targets = children(node.child_by_field_name("alias"))
@@ -166,7 +166,7 @@ class Python(Branches):
         if target.type == "identifier":
             return f.Bind(text(target), value, maybe)
         if target.type == "attribute":
-            name = text(target.child_by_field_name("attribute"))
+            name = field_text(target, "attribute")
             return f.Assign(self.field(target, "object"), name, value, line(target))
         if target.type == "subscript":
             held = self.field(target, "value")  # changing `row.options[key]` changes the row
@@ -193,17 +193,17 @@ class Python(Branches):
         found = []
         for each in node.children_by_field_name("name"):
             if alias := each.child_by_field_name("alias"):
-                found.append(self._import(text(alias), f.Import(text(each.child_by_field_name("name")))))
+                found.append(self._import(text(alias), f.Import(field_text(each, "name"))))
             else:
                 top = text(each).partition(".")[0]
                 found.append(self._import(top, f.Import(top)))
         return block(found)
 
     def on_import_from_statement(self, node: Node) -> Expr:
-        module, found = text(node.child_by_field_name("module_name")), []
+        module, found = field_text(node, "module_name"), []
         for each in node.children_by_field_name("name"):
             name = text(each.child_by_field_name("name") or each)
-            found.append(self._import(text(each.child_by_field_name("alias")) or name, f.Import(module, name)))
+            found.append(self._import(field_text(each, "alias") or name, f.Import(module, name)))
         if node.named_children[-1].type == "wildcard_import":
             self.wildcards.append(module)
         return block(found)
@@ -221,7 +221,7 @@ class Python(Branches):
         outer, self._asks_method = self._asks_method, False
         body = self.function_body(node.child_by_field_name("body"))
         props, self._asks_method = {METHOD: ""} if self._asks_method else {}, outer
-        name = text(node.child_by_field_name("name"))
+        name = field_text(node, "name")
         returns = self.optional(node, "return_type")
         return f.Bind(name, f.Function(name, line(node), end(node), self._parameters(node), body, returns, props=props))
 
@@ -243,7 +243,7 @@ class Python(Branches):
         return found
 
     def on_class_definition(self, node: Node) -> Expr:
-        name = text(node.child_by_field_name("name"))
+        name = field_text(node, "name")
         bases, keywords = self._arguments(node.child_by_field_name("superclasses"))
         fields, methods = {}, []
         for statement in children(node.child_by_field_name("body")):
@@ -254,15 +254,13 @@ class Python(Branches):
                     fields[field] = f.Variable(field, declared, value, line=line(statement))
                 case f.Bind(field, value):
                     fields[field] = f.Variable(field, None, value, line=line(statement))
-        generic = [
-            f.Variable(text(each).partition(":")[0]) for each in children(node.child_by_field_name("type_parameters"))
-        ]
+        written = children(node.child_by_field_name("type_parameters"))
+        generic = [f.Variable(text(each).partition(":")[0]) for each in written]
         for base in bases:
             if isinstance(base, f.Index) and base.of in (f.Name("Generic"), f.Name("Protocol")):
                 generic = [f.Variable(key.id) for key in base.keys if isinstance(key, f.Name)]
-        return f.Bind(
-            name, f.Class(name, line(node), end(node), bases, fields, by_name(methods), [], generic, keywords)
-        )
+        found = f.Class(name, line(node), end(node), bases, fields, by_name(methods), [], generic, keywords)
+        return f.Bind(name, found)
 
 
 def _as_method(method: f.Function, statement: Node) -> f.Function:

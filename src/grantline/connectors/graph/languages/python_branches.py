@@ -7,9 +7,11 @@ from tree_sitter import Node
 from grantline.connectors.graph.languages import facts as f
 from grantline.connectors.graph.languages.facts import NOTHING, Expr
 from grantline.connectors.graph.languages.literals import METHOD
-from grantline.connectors.graph.languages.reader import Reader, block, children, text
+from grantline.connectors.graph.languages.reader import Reader, block, children, field_text, text
 
 _SAFE_METHODS = f.Items([f.Text("GET"), f.Text("HEAD"), f.Text("OPTIONS")])
+_COMPARISONS = {"==": "==", "!=": "==", "in": "in", "not in": "in"}
+"""Each with the one that it is, or is the opposite of."""
 _TEXTS = re.compile(r"""(?:["']\w+["'][\s|]*)+""")
 
 
@@ -44,7 +46,7 @@ class Branches(Reader):
         if condition.type == "parenthesized_expression" and parts:
             return self._test(parts[0])
         if condition.type in ("not_operator", "boolean_operator"):
-            return f.Test(text(condition.child_by_field_name("operator")) or "not", list(map(self._test, parts)))
+            return f.Test(field_text(condition, "operator") or "not", list(map(self._test, parts)))
         if condition.type == "comparison_operator" and [each.type for each in parts] == ["identifier", "none"]:
             test = f.Test("is None", [self.read(parts[0])])
             return test if text(condition.child(1)) in ("is", "==") else f.Test("not", [test])
@@ -54,10 +56,10 @@ class Branches(Reader):
             return f.Test("and", [submitted, self.read(condition)])
         if condition.type == "comparison_operator" and len(parts) == 2:
             operator = " ".join(text(each) for each in condition.children_by_field_name("operators"))
-            if operator in ("==", "in", "!=", "not in") and (subject := self._subject(parts[0])):
+            if operator in _COMPARISONS and (subject := self._subject(parts[0])):
                 other = _SAFE_METHODS if text(parts[1]).endswith("SAFE_METHODS") else self.read(parts[1])
-                test = f.Test(operator.removeprefix("not ").replace("!", "="), [subject, other])
-                return test if operator in ("==", "in") else f.Test("not", [test])
+                test = f.Test(_COMPARISONS[operator], [subject, other])
+                return test if operator == test.operator else f.Test("not", [test])
         return self.read(condition)
 
     def _subject(self, node: Node) -> Expr | None:
@@ -80,9 +82,6 @@ class Branches(Reader):
             wanted = f.Items([f.Text(each) for each in re.findall(r"\w+", pattern)])
             is_plain = _TEXTS.fullmatch(pattern) and not case.child_by_field_name("guard")
             body = self.branch(case.child_by_field_name("consequence") or case)
-            rest = (
-                body
-                if pattern == "_"
-                else f.When(f.Test("in", [subject, wanted]) if is_plain else NOTHING, [], body, rest)
-            )
+            test = f.Test("in", [subject, wanted]) if is_plain else NOTHING
+            rest = body if pattern == "_" else f.When(test, [], body, rest)
         return rest

@@ -18,12 +18,17 @@ from grantline.connectors.graph.languages.facts import (
     Name,
     Source,
 )
+from grantline.connectors.graph.model import HOLE
 
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\n": ""}
 
 
 def text(node: Node | None) -> str:
     return (node.text or b"").decode(errors="replace") if node else ""
+
+
+def field_text(node: Node, name: str) -> str:
+    return text(node.child_by_field_name(name))
 
 
 def line(node: Node) -> int:
@@ -55,7 +60,7 @@ def unescape(written: str) -> str:
 
 def _character(escape: str) -> str:
     code = int(escape[1:], 16)
-    return "\0" if 0xD800 <= code <= 0xDFFF else chr(code)
+    return HOLE if 0xD800 <= code <= 0xDFFF else chr(code)  # half of a pair cannot be stored
 
 
 def block(parts: Iterable[Expr]) -> Expr:
@@ -71,7 +76,7 @@ def by_name(functions: Iterable[Function]) -> dict[str, list[Function]]:
     methods: dict[str, list[Function]] = {}
     for function in functions:
         sets = any(isinstance(each, Member) and each.name == "setter" for each in function.decorators)
-        methods.setdefault(function.name + SETTER * sets, []).append(function)
+        methods.setdefault(function.name + SETTER if sets else function.name, []).append(function)
     return methods
 
 
@@ -82,7 +87,7 @@ class Reader:
     _handlers: ClassVar[dict[str, Callable[[Any, Node], Expr]]]
 
     def __init_subclass__(cls) -> None:
-        cls._handlers = {name[3:]: getattr(cls, name) for name in dir(cls) if name.startswith("on_")}
+        cls._handlers = {name.removeprefix("on_"): getattr(cls, name) for name in dir(cls) if name.startswith("on_")}
 
     def __init__(self) -> None:
         self.imports: dict[str, Import] = {}
@@ -111,6 +116,7 @@ class Reader:
         return [self.read(child) for child in children(node)]
 
     def search(self, node: Node) -> Expr:
+        """Of a node whose own value does not matter."""
         parts = [part for part in map(self.read, node.named_children) if part is not NOTHING and type(part) is not Name]
         return Block(parts) if parts else NOTHING
 
@@ -126,7 +132,7 @@ class Reader:
         return NOTHING
 
     def on_binary_expression(self, node: Node) -> Expr:
-        if text(node.child_by_field_name("operator")) == "+":
+        if field_text(node, "operator") == "+":
             return joined(self.field(node, "left"), self.field(node, "right"))
         return self.search(node)
 

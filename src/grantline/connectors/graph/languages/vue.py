@@ -6,6 +6,8 @@ from grantline.connectors.graph.languages import facts as f
 
 TEMPLATE = "$template"
 """Called for each component in the template, with its tag and its attributes."""
+TEMPLATE_FUNCTION = "$templates"
+"""The name in a component's module of the function that makes those calls."""
 
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _ATTRIBUTES = r"""(?:"[^"]*+"|'[^']*+'|[^<>"'])*+"""

@@ -65,11 +65,11 @@ class Calls:
                 result = self._program.result(frame)
                 if site.markup:
                     return Opaque("", callee, arguments)
-                return self._generic_result(frame, arguments) or result if isinstance(result, Opaque) else result
+                return (self._generic_result(frame, arguments) or result) if isinstance(result, Opaque) else result
             case Class():
                 instance = self._construct(callee, arguments, entered)
                 if site.markup:
-                    entered += self.every_method(instance)
+                    entered += self.enter_all(instance)
                 return instance
             case Instance() if found := self._classes.methods(callee, "__call__"):
                 return self.reach(found[0], site, entered)
@@ -83,7 +83,7 @@ class Calls:
     def _construct(self, cls: Class, arguments: Arguments, entered: list[Frame]) -> Instance:
         instance = self._classes.instance(cls)
         constructors = self._classes.methods(instance, f.CONSTRUCTOR)
-        if cls.module.source.language in ("python", "script") and not arguments.frame.module.test:
+        if cls.module.language in ("python", "script") and not arguments.frame.module.test:
             if arguments.frame.function is None and self._classes.library_bases(cls):
                 instance = Instance(cls, [], arguments=arguments)
             elif constructors and (given := key(Items(arguments.all))) is not None:
@@ -109,27 +109,19 @@ class Calls:
                     return True
         return False
 
-    def every_method(self, instance: Instance) -> list[Frame]:
+    def enter_all(self, instance: Instance) -> list[Frame]:
+        """Every method of a component, since its library may call any."""
         self._classes.construct(instance)
-        bodies = self._classes.lineage(instance)
-        return [
-            self._program.enter(Function(each, body))
-            for body in bodies
-            if body.cls
-            for each in body.cls.methods.values()
-        ]
+        return [self._program.enter(each) for each in self._classes.all_methods(instance)]
 
     def _generic_result(self, frame: Frame, arguments: Arguments) -> Value | None:
         """Of `<T> T proxy(T target)` and `<T> T bean(Class<T> type)`."""
-        returns = frame.function and frame.function.returns
-        if frame.function and isinstance(returns, f.Name) and len(returns.id) == 1:
-            for parameter, value in zip(frame.function.parameters, arguments.positional, strict=False):
-                if parameter.type == returns and isinstance(value, Instance):
-                    return value
-                if (
-                    isinstance(parameter.type, f.Index)
-                    and parameter.type.keys == [returns]
-                    and isinstance(value, Class)
-                ):
-                    return self._classes.instance(value)
+        fact = frame.function
+        if not fact or not isinstance(fact.returns, f.Name) or len(fact.returns.id) != 1:
+            return None
+        for parameter, value in zip(fact.parameters, arguments.positional, strict=False):
+            if parameter.type == fact.returns and isinstance(value, Instance):
+                return value
+            if isinstance(parameter.type, f.Index) and parameter.type.keys == [fact.returns] and type(value) is Class:
+                return self._classes.instance(value)
         return None

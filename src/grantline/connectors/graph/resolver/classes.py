@@ -1,6 +1,5 @@
-"""Classes, their ancestors and implementations, and what a declared type says of a value."""
+"""Classes, with their ancestors, members and implementations."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -8,30 +7,20 @@ from typing import TYPE_CHECKING
 from grantline.connectors.graph.languages import facts as f
 from grantline.connectors.graph.resolver.modules import closeness
 from grantline.connectors.graph.resolver.values import (
-    BUILT_IN,
     UNKNOWN,
     Arguments,
     Class,
-    Either,
     Frame,
     Function,
     Instance,
-    Items,
     Opaque,
-    Record,
     Value,
-    either,
-    instances,
-    options,
 )
 
 if TYPE_CHECKING:
     from grantline.connectors.graph.resolver.program import Program
 
-_TRANSPARENT = frozenset(("Annotated", "Promise", "Mapped", "Awaitable", "Partial", "Readonly", "Final", "ClassVar"))
-_UNTYPED = frozenset(("", "Object", "Any", "any", "var", "object"))
 _MAX_ANCESTORS = 32
-UNFIT = -2
 
 
 class Classes:
@@ -61,8 +50,11 @@ class Classes:
             found = cls.instances[tuple(arguments)] = Instance(cls, list(arguments))
         return found
 
+    def as_instance(self, of: Instance | Class) -> Instance:
+        return self.instance(of) if isinstance(of, Class) else of
+
     def lineage(self, of: Instance | Class) -> list[Frame]:
-        instance = self.instance(of) if isinstance(of, Class) else of
+        instance = self.as_instance(of)
         if instance.lineage is None:
             instance.lineage = []
             self._inherit(instance, instance.lineage, instance.cls, instance.type_arguments)
@@ -89,7 +81,7 @@ class Classes:
                     instance.library_bases.append(base)
 
     def library_bases(self, of: Instance | Class) -> list[Opaque]:
-        instance = self.instance(of) if isinstance(of, Class) else of
+        instance = self.as_instance(of)
         self.lineage(instance)
         return instance.library_bases
 
@@ -110,11 +102,24 @@ class Classes:
             bodies = bodies[1 + next((at for at, body in enumerate(bodies) if body.cls is after), 0) :]
         found: list[Function] = []
         for body in bodies:
-            if body.cls and body.module.source.language == "go":
+            if body.cls and body.module.language == "go":
                 found += self._go_methods(body, body.cls, name)
             if body.cls and (overloads := body.cls.methods.get(name)):
                 found.append(Function(overloads, body))
         return found
+
+    def nearest_methods(self, of: Value | None, *names: str) -> list[Function]:
+        """Those that calls by these names reach, if it is one of the project's classes or objects."""
+        if not isinstance(of, Instance | Class):
+            return []
+        return [found[0] for name in names if (found := self.methods(of, name))]
+
+    def method_names(self, of: Instance | Class) -> list[str]:
+        return list(dict.fromkeys(name for body in self.lineage(of) if body.cls for name in body.cls.methods))
+
+    def all_methods(self, of: Instance | Class) -> list[Function]:
+        """Its ancestors' too, even those that it overrides."""
+        return [Function(each, body) for body in self.lineage(of) if body.cls for each in body.cls.methods.values()]
 
     def _go_methods(self, body: Frame, cls: Class, name: str) -> Iterator[Function]:
         for module, method in self._program.modules.go_methods(cls.module, cls.name).get(name, ()):
@@ -132,15 +137,15 @@ class Classes:
         return known
 
     def field(self, of: Instance | Class, name: str) -> Value | None:
-        instance = self.instance(of) if isinstance(of, Class) else of
+        instance = self.as_instance(of)
         if name in instance.fields:
             return instance.fields[name]
         for body in self.lineage(instance):
             if body.cls and (variable := body.cls.fact.fields.get(name)):
                 instance.fields[name] = UNKNOWN
-                instance.fields[name] = self.typed(self._written(variable, body), variable.type, body)
+                instance.fields[name] = self._program.types.typed(self._written(variable, body), variable.type, body)
                 self._program.callbacks.run(body)
-                if variable.value in (None, f.NOTHING, f.Name("None")) and body.module.source.language != "java":
+                if variable.value in (None, f.NOTHING, f.Name("None")) and body.module.language != "java":
                     self.construct(instance)
                 return instance.fields[name]
         self.construct(instance)
@@ -148,9 +153,9 @@ class Classes:
 
     def construct(self, instance: Instance) -> None:
         """Runs the constructor with its declared types, for the fields that it sets."""
-        if not instance.constructed and instance.cls.module.source.language != "java":
+        if not instance.constructed and instance.cls.module.language != "java":
             instance.constructed = True
-            for constructor in self.methods(instance, f.CONSTRUCTOR)[:1]:
+            for constructor in self.nearest_methods(instance, f.CONSTRUCTOR):
                 self._program.enter(constructor)
 
     def attribute(self, of: Instance | Class, name: str) -> Value | None:
@@ -158,10 +163,9 @@ class Classes:
         for body in self.lineage(of):
             if body.cls and (variable := body.cls.fact.fields.get(name)):
                 if (key := (body.cls, name)) not in self._attributes:
-                    self._attributes[key] = None
-                    self._attributes[key] = (
-                        self._written(variable, self.lineage(body.cls)[0]) if variable.value else None
-                    )
+                    self._attributes[key] = None  # it may refer to itself
+                    if variable.value:
+                        self._attributes[key] = self._written(variable, self.lineage(body.cls)[0])
                 return self._attributes[key]
         return None
 
@@ -172,19 +176,20 @@ class Classes:
         return value
 
     def heirs(self, cls: Class) -> list[Class]:
+        """Among those defined so far. In Go, whatever has an interface's methods is its heir."""
         while self._indexed < len(self.all):
             each = self.all[self._indexed]
             self._indexed += 1
-            if each.module.source.language == "go":
+            if each.module.language == "go":
                 for name in self._program.modules.go_methods(each.module, each.name):
                     self._with_method[name].append(each)
             elif each.fact.bases and not each.module.test:
                 for body in self.lineage(each)[1:]:
                     self._heirs[body.cls or each].append(each)
-        if cls.module.source.language == "go" and cls.fact.abstract:
-            wanted = [name for body in self.lineage(cls) if body.cls for name in body.cls.methods]
+        if cls.module.language == "go" and cls.fact.abstract:
+            wanted = self.method_names(cls)
             candidates = self._with_method[wanted[0]] if wanted else []
-            fits = (each for each in candidates if all(self.methods(self.instance(each), name) for name in wanted))
+            fits = (each for each in candidates if all(self.methods(each, name) for name in wanted))
             return [each for each in fits if not each.module.test]
         return self._heirs.get(cls, [])
 
@@ -200,6 +205,9 @@ class Classes:
                 found.append(self.instance(heir))
         return found
 
+    def written_in(self, language: str) -> list[Class]:
+        return [each for each in self.all if each.module.language == language]
+
     def all_named(self, name: str) -> list[Class]:
         return self._by_name.get(name, [])
 
@@ -208,97 +216,3 @@ class Classes:
         if isinstance(found := self._program.lookup(name, near), Class):
             return found
         return max(self.all_named(name), key=lambda each: closeness(each.module, near.module), default=None)
-
-    def typed(self, value: Value, written: f.Expr | None, scope: Frame) -> Value:
-        """A value, or what its declared type says where that is more."""
-        if written is None or type(value) in (str, Function, Class, Instance, Record):
-            return value
-        if isinstance(value, Either | Items) and any(type(each) is not Opaque for each in _contents(value)):
-            return value
-        declared = self.of_type(self._program.value(written, scope), scope)
-        if (
-            type(value) is Opaque
-            and value.holds
-            and (held := instances(declared))
-            and self._says_more(value.holds, held)
-        ):
-            if type(declared) is not Opaque:
-                return value.holds
-            is_plain = scope.module.source.language == "java" and type(value.of) is not Instance
-            return Opaque(declared.name, None, None, declared.library, value.holds) if is_plain else value
-        if not isinstance(declared, Opaque) or declared.holds:
-            if isinstance(value, Opaque) and isinstance(declared, Opaque) and value.arguments and value.library:
-                value.holds = value.holds or declared.holds
-                return declared if scope.module.source.language == "java" else value
-            return declared
-        if isinstance(value, Items) or (
-            isinstance(value, Opaque) and (value.holds or (value.library and value.arguments))
-        ):
-            return value
-        return value if declared.name in _UNTYPED else declared
-
-    def _says_more(self, found: Instance, declared: list[Instance]) -> bool:
-        return any(
-            (self.is_a(found, each.cls) and (found.type_arguments or not each.type_arguments))
-            or self.extends(each, "Protocol")
-            for each in declared
-        )
-
-    def of_type(self, written: Value, scope: Frame, depth: int = 5) -> Value:
-        match written:
-            case _ if not depth:
-                return UNKNOWN
-            case Class():
-                return self.instance(written)
-            case Either(alternatives):
-                return either(self.of_type(each, scope, depth - 1) for each in alternatives)
-            case str():  # a type in quotes
-                named = (self.named(name, scope) for name in reversed(re.findall(r"\b[A-Z]\w*", written[:200])))
-                inner_type = self.of_type(next(filter(None, named), UNKNOWN), scope, depth - 1)
-                is_many = isinstance(inner_type, Instance) and re.match(r"(?i)(?:list|set|sequence)\[", written)
-                return Opaque("list", None, None, BUILT_IN, instances(inner_type)[0]) if is_many else inner_type
-            case Opaque(of=Class() as generic, arguments=Arguments() as given):
-                return self.instance(generic, given.positional)
-            case Opaque(name="TypeVar", arguments=Arguments() as given):
-                return self.of_type(given.get(None, "bound") or UNKNOWN, scope, depth - 1)
-            case Opaque(name=name, arguments=Arguments(positional=[first, *_] as given_types)):
-                if name in ("Type", "type", "Class"):
-                    return first if isinstance(first, Class) else UNKNOWN
-                inner = [self.of_type(each, scope, depth - 1) for each in given_types]
-                if name == "Annotated" and type(provided := given_types[-1]) is Opaque and provided.holds:
-                    declared = instances(inner[0])  # a dependency knows what it gives
-                    return provided.holds if declared and self._says_more(provided.holds, declared) else inner[0]
-                if name in _TRANSPARENT or (name in ("Optional", "Union") and written.library.startswith("typing")):
-                    return either(inner) if name == "Union" else inner[0]
-                held = [each for value in inner for each in instances(value)]
-                return Opaque(name, None, None, written.library or BUILT_IN, held[-1] if held else None)
-            case Opaque():
-                return written
-            case Instance() | Record() | Items() | Function():
-                return written  # `typeof value`
-        return UNKNOWN
-
-    def fits(self, value: Value, parameter: f.Variable, scope: Frame) -> int:
-        """How well an argument suits a parameter, to choose among overloads."""
-        wanted = self.of_type(self._program.value(parameter.type, scope), scope)
-        given = options(value)[0]
-        if wanted is UNKNOWN or (isinstance(wanted, Opaque) and wanted.name in _UNTYPED):
-            return 0
-        if isinstance(given, Instance):
-            if not isinstance(wanted, Instance):
-                return 1 if isinstance(wanted, Opaque) and self.extends(given, wanted.name) else -1
-            if self.is_a(given, wanted.cls):
-                return 1 + (given.cls is wanted.cls)
-            return -1 if self.is_a(wanted, given.cls) or given.cls.fact.abstract else UNFIT
-        if isinstance(given, Opaque) and "Wrapper" in getattr(given.origin, "name", ""):  # MyBatis-Plus's conditions
-            return 2 if "Wrapper" in getattr(getattr(wanted, "cls", wanted), "name", "") else UNFIT
-        name = (
-            "String" if isinstance(given, str) else given.name if isinstance(given, Opaque) and given.of is None else ""
-        )
-        if not name[:1].isalpha():
-            return 0
-        return 2 if isinstance(wanted, Opaque) and wanted.name.lower()[:3] == name.lower()[:3] else -1
-
-
-def _contents(value: Either | Items) -> list[Value]:
-    return value.options if isinstance(value, Either) else value.items

@@ -20,12 +20,12 @@ def truth(program: "Program", condition: f.Expr, frame: Frame) -> bool | None:
         return None if given is None else program.value(condition.parts[0], frame) is OMITTED
     if condition.operator in ("==", "in"):
         subject, other = (program.value(each, frame) for each in condition.parts)
-        listed = condition.parts[1].items if type(condition.parts[1]) is f.Items else None
-        if (listed is None) != (condition.operator == "==") or _fixed(condition.parts[0], frame) != subject:
+        tested, written = condition.parts
+        is_list = type(written) is f.Items
+        if is_list != (condition.operator == "in") or _fixed(tested, frame) != subject:
             return None
-        wanted = [
-            _constant(each, value) for each, value in zip(listed or condition.parts[1:], flatten(other), strict=False)
-        ]
+        listed = written.items if type(written) is f.Items else [written]
+        wanted = [_constant(each, value) for each, value in zip(listed, flatten(other), strict=False)]
         return subject in wanted if wanted and None not in wanted else None
     if condition.operator == "not":
         given = truth(program, condition.parts[0], frame)

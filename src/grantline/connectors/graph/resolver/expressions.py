@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from grantline.connectors.graph.languages import facts as f
 from grantline.connectors.graph.languages import literals
-from grantline.connectors.graph.resolver import conditions, strings
+from grantline.connectors.graph.resolver import conditions, standard
 from grantline.connectors.graph.resolver.framework import Site
 from grantline.connectors.graph.resolver.values import (
     BUILT_IN,
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 
 _MAX_ROUNDS, _ROUNDS_IN_FUNCTION = 100, 24
 _RETURNED = Opaque("")
+"""The value of a statement after which nothing runs."""
 _PARAMETER = re.compile(r"\{\w*\}|/:\w+")
 
 
@@ -62,7 +63,7 @@ class Expressions:
             if not name and written != f.Name("kwargs"):
                 keywords[""] = UNKNOWN  # it may hold more than was seen
         found = Arguments(self._elements(call.arguments, frame), keywords, frame, call.line)
-        if frame.module.source.language == "python" and frame.function:
+        if frame.module.language == "python" and frame.function:
             if call.arguments and type(call.arguments[-1]) is f.Spread:
                 keywords[""] = UNKNOWN
             found.fixed = conditions.fixed_texts(call, found)
@@ -88,7 +89,7 @@ class Expressions:
                 has_defaults = f"{callee.fact.name}.defaultProps" in callee.scope.names
                 arguments.literals = None if has_defaults else literals.given(attributes, callee.fact.props)
             return self._calls.call(Site(name, None, callee, arguments, call.markup))
-        name, java = written.name, frame.module.source.language == "java"
+        name, java = written.name, frame.module.language == "java"
         if written.of == f.ENCLOSING:
             arguments = self.arguments(call, frame)
             receiver, callee = self._program.overloads.enclosing(name, arguments)
@@ -109,7 +110,7 @@ class Expressions:
 
     def _method_names(self, index: f.Index, frame: Frame) -> list[str]:
         """Of `client[method](…)`."""
-        keys = self._elements(index.keys, frame) if frame.module.source.language == "script" else []
+        keys = self._elements(index.keys, frame) if frame.module.language == "script" else []
         return [each for key in keys for each in options(key) if type(each) is str and each.isidentifier()]
 
     def _import(self, imported: f.Import, frame: Frame) -> Value:
@@ -119,7 +120,7 @@ class Expressions:
         if text.line:
             path = text.value.partition("?")[0]
             for part in _PARAMETER.split(path) if "{" in path or ":" in path else (path,):
-                frame.module.words.setdefault(part.strip("/"), text)
+                frame.module.address_parts.setdefault(part.strip("/"), text)
         return text.value
 
     def _name(self, name: f.Name, frame: Frame) -> Value:
@@ -148,12 +149,11 @@ class Expressions:
                     return stated
         match of:
             case Items(items):
-                known = isinstance(first, str) and first.isdecimal() and int(first) < len(items)
-                return items[int(str(first))] if known else either(items)
-            case Opaque(of=None | Opaque(), arguments=None, holds=None) if of.library and not isinstance(
-                first, Instance
-            ):
-                if not (isinstance(first, str) and frame.module.source.language == "script"):
+                at = int(first) if isinstance(first, str) and first.isdecimal() else len(items)
+                return items[at] if at < len(items) else either(items)
+            case Opaque(of=None | Opaque(), arguments=None, holds=None) if of.library:  # `List[int]`
+                is_member = isinstance(first, str) and frame.module.language == "script"
+                if not is_member and not isinstance(first, Instance):
                     return Opaque(of.name, of.of, Arguments(keys, {}, frame, 0), of.library)
             case Class():
                 return Opaque("", of, Arguments(keys, {}, frame, 0))
@@ -167,12 +167,14 @@ class Expressions:
 
     def _join(self, join: f.Join, frame: Frame) -> Value:
         parts = [self.value(part, frame) for part in join.parts]
-        for at, written in enumerate(join.parts) if frame.module.source.language == "script" else ():
+        if frame.module.language != "script":
+            return standard.join(parts)
+        for at, written in enumerate(join.parts):
             before = parts[at - 1] if at and type(written) is not f.Text else None
             if isinstance(before, str) and before.endswith("/") and _is_blank(parts[at]):
                 # An id that is empty now is set before it is used, though a function may mean to give nothing.
                 parts[at] = Either(["", HOLE]) if type(written) is f.Call else HOLE
-        return strings.join(parts)
+        return standard.join(parts)
 
     def _record(self, written: f.Record, frame: Frame) -> Value:
         record = Record({}, frame)
@@ -180,7 +182,8 @@ class Expressions:
             value = self.value(each, frame)
             if name:
                 record.entries[self._computed_key(name, frame) if name[0] == "[" else name] = value
-            for spread in () if name else options(value):
+                continue
+            for spread in options(value):
                 if isinstance(spread, Record):
                     record.entries |= spread.entries
         for framework in self._program.hooks(frame, "record"):
@@ -204,7 +207,7 @@ class Expressions:
         return either([self.value(each, frame) for each in written.options])
 
     def _cast(self, cast: f.Cast, frame: Frame) -> Value:
-        return self._classes.typed(self.value(cast.value, frame), cast.type, frame)
+        return self._program.types.typed(self.value(cast.value, frame), cast.type, frame)
 
     def _block(self, block: f.Block, frame: Frame) -> Value:
         for part in block.parts:
@@ -235,11 +238,11 @@ class Expressions:
 
     def _bind(self, bind: f.Bind, frame: Frame) -> Value:
         value, scope = self.value(bind.value, frame), frame
-        if frame.module.source.language == "java" and type(bind.value) is not f.Cast:
+        if frame.module.language == "java" and type(bind.value) is not f.Cast:
             self._set_bare_field(bind.name, value, frame)
         if bind.maybe:
-            scope = next((each for each in frame.scopes() if bind.name in each.names and not each.cls), frame)
-            scope = frame if frame.module.source.language == "python" else scope
+            if frame.module.language != "python":  # where it would be a new local
+                scope = next((each for each in frame.scopes() if bind.name in each.names and not each.cls), frame)
             earlier = scope.names.get(bind.name)
             if earlier is not None and type(value) is not Class:
                 keeps = type(earlier) is Instance and not instances(value)
@@ -254,59 +257,25 @@ class Expressions:
                 framework.assigned(this, name, value, frame, frame.function.line)
 
     def _assign(self, assign: f.Assign, frame: Frame) -> Value:
-        target, value, name = self.value(assign.of, frame), self.value(assign.value, frame), assign.name
+        target, value = self.value(assign.of, frame), self.value(assign.value, frame)
         value = UNKNOWN if value is OMITTED else value
-        if name.startswith("["):  # as in a loop that copies options
-            is_literal = name[1] == "'"
-            key = name[2:-2] if is_literal else self._computed_key(name, frame)
-            is_known = is_literal or (key != name and value is not UNKNOWN)
-            if isinstance(target, Record) and target.frame is frame and is_known:
-                target.entries[key] = value
+        if assign.name.startswith("["):
+            self._assign_by_key(target, assign.name, value, frame)
             return value
+        local = assign.of.id if isinstance(assign.of, f.Name) and frame.function else None
         for of in options(target):
-            for framework in self._program.hooks(frame, "assigned"):
-                framework.assigned(of, name, value, frame, assign.line)
-            self._run_setter(of, name, value, frame, assign.line)
-            if isinstance(of, Record):
-                if (
-                    isinstance(assign.of, f.Name)
-                    and of.frame is not frame
-                    and frame.function
-                    and assign.of.id in frame.names
-                ):
-                    of = frame.names[assign.of.id] = Record(dict(of.entries), frame)  # other callers share the argument
-                of.entries[name] = (
-                    value if name not in of.entries or of.frame is frame else either([value, of.entries[name]])
-                )
-            elif (
-                isinstance(of, Instance)
-                and of is self._members.this(frame)
-                and frame.module.source.language in ("python", "script")
-            ):
-                in_constructor = frame.function is not None and frame.function.name == f.CONSTRUCTOR
-                earlier = of.fields.get(name) if in_constructor else self._classes.field(of, name)
-                if in_constructor or earlier is None or isinstance(earlier, Opaque):
-                    declared, body = self._classes.fields(of).get(name, (None, frame))
-                    of.fields[name] = self._classes.typed(
-                        either([value, earlier]), declared.type if declared else None, body
-                    )
-            elif isinstance(of, Opaque) and of.arguments and isinstance(value, Function):
-                self._members.attached[of, name] = value
-            elif isinstance(of, Function) and (isinstance(value, Function) or name == "defaultProps"):
-                of.scope.names[f"{of.fact.name}.{name}"] = value
-            elif (
-                isinstance(of, Opaque)
-                and of.name == "prototype"
-                and isinstance(of.of, Class)
-                and isinstance(value, Function)
-            ):
-                of.of.methods = {**of.of.methods, name: value.overloads}
+            if isinstance(of, Record) and of.frame is not frame and local and local in frame.names:
+                of = frame.names[local] = Record(dict(of.entries), frame)  # other callers share the argument
+            self._members.assign(of, assign.name, value, frame, assign.line)
         return value
 
-    def _run_setter(self, of: Value, name: str, value: Value, frame: Frame, line: int) -> None:
-        for instance in instances(of):
-            for method in self._classes.methods(instance, name + f.SETTER)[:1]:
-                frame.calls.setdefault(self._program.enter(method, Arguments([value], {}, frame, line)), line)
+    def _assign_by_key(self, target: Value, written: str, value: Value, frame: Frame) -> None:
+        """Of `['text']` or `[name]`, as in a loop that copies options."""
+        is_literal = written.startswith("['")
+        key = written[2:-2] if is_literal else self._computed_key(written, frame)
+        is_known = is_literal or (key != written and value is not UNKNOWN)
+        if isinstance(target, Record) and target.frame is frame and is_known:
+            target.entries[key] = value
 
     def _return(self, written: f.Return, frame: Frame) -> Value:
         value = self.value(written.value, frame)
@@ -335,8 +304,9 @@ class Expressions:
         if id(fact) not in self._defined and not fact.owner:
             self._defined.add(id(fact))
             self._program.functions.append(function)
-            for framework in self._program.hooks(frame, "defined") if fact.decorators else ():
-                framework.defined(function)
+            if fact.decorators:
+                for framework in self._program.hooks(frame, "defined"):
+                    framework.defined(function)
         return function
 
     def _class(self, fact: f.Class, frame: Frame) -> Value:

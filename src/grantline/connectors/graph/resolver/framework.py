@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
-from grantline.connectors.graph.resolver.values import Arguments, Frame, Function, Instance, Record, Value
+from grantline.connectors.graph.resolver.values import Arguments, Frame, Function, Instance, Opaque, Record, Value
 
 if TYPE_CHECKING:
     from grantline.connectors.graph.resolver.program import Program
@@ -27,9 +27,20 @@ class Site:
     def line(self) -> int:
         return self.arguments.line
 
+    def passing(self, values: list[Value]) -> Arguments:
+        """For another call that this one causes."""
+        return Arguments(values, {}, self.frame, self.line)
+
+
+@dataclass(slots=True)
+class LibrarySite(Site):
+    """A call that leaves the project."""
+
+    callee: Opaque
+
 
 class Framework:
-    """Overrides the hooks that it needs. It adds `findings` to frames, and routes and pages to the program."""
+    """Overrides the hooks that it needs. It adds findings to frames, and routes and pages to the program."""
 
     languages: ClassVar[tuple[str, ...]]
     libraries: ClassVar[tuple[str, ...]] = ()
@@ -38,8 +49,8 @@ class Framework:
     def __init__(self, program: "Program") -> None:
         self.program = program
 
-    def library_call(self, site: Site) -> Value | None:
-        """A call that leaves the project. Returns its result, if this framework knows it."""
+    def library_call(self, site: LibrarySite) -> Value | None:
+        """Returns the call's result, if this framework knows it."""
         return None
 
     def called(self, site: Site, entered: list[Frame], result: Value) -> None:

@@ -7,7 +7,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from grantline.connectors.graph.languages import facts as f
 from grantline.connectors.graph.resolver import bundlers
@@ -17,6 +17,13 @@ _SCRIPT_ENDINGS = [
     f"{index}.{suffix}" for index in ("", "/index") for suffix in ("ts", "tsx", "js", "jsx", "vue", "mjs", "cjs")
 ]
 _JSON_NOISE = re.compile(r'("(?:[^"\\]|\\.)*+")|//[^\n]*|/\*.*?(?:\*/|\Z)|,(?=\s*[\]}])', re.DOTALL)
+
+
+class Application(NamedTuple):
+    """One of the programs in a repository."""
+
+    repo: str
+    folder: str
 
 
 def closeness(one: Module, other: Module) -> int:
@@ -93,19 +100,16 @@ class Modules:
                 elif isinstance(step, f.Function):
                     self.go_methods(module, step.owner).setdefault(step.name, []).append((module, step))
         elif bundlers.SETTINGS.fullmatch(name):
-            root = self.application(module).partition(":")[2]  # older projects keep these in `build/`
-            self._aliases[module.repo, root if module.folder.endswith(("build", "config")) else module.folder] |= (
-                bundlers.aliases(source.body)
-            )
+            is_set_aside = module.folder.endswith(("build", "config"))  # as in older projects
+            root = self.application(module).folder if is_set_aside else module.folder
+            self._aliases[module.repo, root] |= bundlers.aliases(source.body)
         elif name == "go.mod" and (found := re.search(r"^module\s+(\S+)", source.text, re.MULTILINE)):
             self._go_roots[found[1]] = module
-        elif name == "package.json" and isinstance(
-            package_name := self.settings(module.repo, module.path).get("name"), str
-        ):
-            self._packages[package_name] = module
+        elif name == "package.json" and isinstance(package := self.settings(module.repo, module.path).get("name"), str):
+            self._packages[package] = module
 
     def find(self, importer: Module, name: str) -> Module | None:
-        match importer.source.language:
+        match importer.language:
             case "python":
                 return self._python_module(importer, name)
             case "java":
@@ -124,31 +128,26 @@ class Modules:
 
     def sibling(self, module: Module, name: str) -> Module | None:
         """The file of the same package that declares a name, in languages where that needs no import."""
-        if module.source.language == "java":
+        if module.language == "java":
             return nearest(module, self._java.get(f"{module.source.package}.{name}", ()))
-        return self._go_names.get((module.repo, module.folder, name)) if module.source.language == "go" else None
+        return self._go_names.get((module.repo, module.folder, name)) if module.language == "go" else None
 
     def go_methods(self, module: Module, owner: str) -> dict[str, list[tuple[Module, f.Function]]]:
         return self._go_methods[module.repo, module.folder, owner]
 
     def submodule(self, package: Module, name: str) -> Module | None:
-        return (
-            self._python_file(package.repo, _within(package.folder, name))
-            if package.path.endswith("__init__.py")
-            else None
-        )
+        is_package = package.path.endswith("__init__.py")
+        return self._python_file(package.repo, _within(package.folder, name)) if is_package else None
 
-    def _application(self, module: Module) -> str:
-        """Tells apart the programs in one repository."""
-        if module.source.language == "script":
-            roots = (
-                each
-                for each in ancestors(module.folder)
-                if (module.repo, _within(each, "package.json")) in self.by_path
-            )
-            return f"{module.repo}:{next(roots, '')}"
+    def _application(self, module: Module) -> Application:
+        if module.language == "script":
+            roots = (each for each in ancestors(module.folder) if self._has_package(module.repo, each))
+            return Application(module.repo, next(roots, ""))
         root, found, _ = f"/{module.path}".partition("/src/main/")
-        return f"{module.repo}:{root[1:] if found else module.path.partition('/')[0]}"
+        return Application(module.repo, root[1:] if found else module.path.partition("/")[0])
+
+    def _has_package(self, repo: str, folder: str) -> bool:
+        return (repo, _within(folder, "package.json")) in self.by_path
 
     def _python_file(self, repo: str, stem: str) -> Module | None:
         package = (repo, _within(stem, "__init__.py"))
@@ -156,9 +155,8 @@ class Modules:
 
     def _python_module(self, importer: Module, name: str) -> Module | None:
         if dots := len(name) - len(name.lstrip(".")):
-            return self._python_file(
-                importer.repo, _within(importer.folder, "../" * (dots - 1), name[dots:].replace(".", "/"))
-            )
+            stem = _within(importer.folder, "../" * (dots - 1), name[dots:].replace(".", "/"))
+            return self._python_file(importer.repo, stem)
 
         def importable(module: Module) -> bool:
             """So that `import redis` does not find `app/core/redis.py`."""
@@ -191,7 +189,7 @@ class Modules:
         for its_repo, stem in self._script_stems(repo, folder, name.partition("?")[0]):
             for ending in ("", *_SCRIPT_ENDINGS):
                 path = posixpath.normpath((stem.removesuffix(".js") if ending else stem) + ending)
-                if (found := self.by_path.get((its_repo, path))) and found.source.language == "script":
+                if (found := self.by_path.get((its_repo, path))) and found.language == "script":
                     return found
         return None
 
@@ -199,7 +197,7 @@ class Modules:
         if name.startswith("."):
             yield repo, _within(folder, name)
             return
-        top = "/".join(name.split("/")[: 1 + name.startswith("@")])
+        top = "/".join(name.split("/")[: 2 if name.startswith("@") else 1])
         for above in ancestors(folder):
             for file in ("tsconfig.json", "jsconfig.json", "tsconfig.app.json", "tsconfig.base.json"):
                 yield from ((repo, stem) for stem in _aliased(self.settings(repo, _within(above, file)), above, name))
@@ -214,8 +212,7 @@ class Modules:
         # By custom, an alias that could not be read stands for the source folder or one within it.
         bare = name.lstrip("/@~#$")
         for above in ancestors(folder):
-            has_package = (repo, _within(above, "package.json")) in self.by_path
-            if has_package or not above:
+            if self._has_package(repo, above) or not above:
                 yield from ((repo, _within(above, source, bare)) for source in ("src", "", "app"))
 
     def _dependencies(self, repo: str, folder: str) -> set[str]:

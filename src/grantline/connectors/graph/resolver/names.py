@@ -20,18 +20,15 @@ class Names:
         self.imported_modules: set[Module] = set()
 
     def lookup(self, name: str, frame: Frame) -> Value | None:
-        scope, in_class_body = frame, frame.module.source.language == "python"
-        java = frame.module.source.language == "java"
+        scope, in_class_body = frame, frame.module.language == "python"
+        java = frame.module.language == "java"
         while True:
             if (found := scope.names.get(name)) is not None:
                 return found
             field = scope.cls.fact.fields.get(name) if scope.cls and in_class_body else None
             sees_fields = scope.cls and (java or (field and not 0 < scope.reading_line <= field.line))
-            if (
-                sees_fields
-                and isinstance(scope.this, Instance)
-                and (found := self._classes.field(scope.this, name)) is not None
-            ):
+            this = scope.this if sees_fields else None
+            if isinstance(this, Instance) and (found := self._classes.field(this, name)) is not None:
                 return found
             in_class_body = in_class_body and scope.function is None
             if scope.parent is None:
@@ -39,6 +36,7 @@ class Names:
             scope = scope.parent
 
     def exported(self, module: Module, name: str, inside: bool = False) -> Value | None:
+        """`inside` says that the module's own code asks."""
         names = self._program.load(module).names
         if (found := names.get(name)) is not None:
             return found
@@ -61,7 +59,9 @@ class Names:
             return self._program.load(other).names.get(name)
         if not inside and (other := self._modules.submodule(module, name)):
             return other
-        for wildcard in source.wildcards if not (inside and source.language == "script") else ():
+        if inside and source.language == "script":  # `export * from` gives the module itself no names
+            return None
+        for wildcard in source.wildcards:
             if source.language == "java":
                 found = self.java_name(f"{wildcard}.{name}", module)
             else:
@@ -73,7 +73,7 @@ class Names:
 
     def library_of(self, name: str, module: Module) -> str:
         """Of a name that the project does not define. In Python it may come from `from library import *`."""
-        if not module.source.wildcards or module.source.language != "python" or name in _BUILT_INS or name[0] == "$":
+        if not module.source.wildcards or module.language != "python" or name in _BUILT_INS or name[0] == "$":
             return BUILT_IN
         outside = (each for each in module.source.wildcards if not self._modules.find(module, each))
         return next((each for each in outside if (each == "typing") == (name in typing.__all__)), BUILT_IN)
@@ -84,13 +84,12 @@ class Names:
         if found := self._modules.find(importer, path):
             return self._program.load(found).names.get(name)
         if owner.rpartition(".")[2][:1].isupper() and isinstance(cls := self.java_name(owner, importer), Class):
-            instance = self._classes.instance(cls)
-            return next(iter(self._classes.methods(instance, name)), None) or self._classes.field(instance, name)
+            return next(iter(self._classes.methods(cls, name)), None) or self._classes.field(cls, name)
         return None
 
     def imported(self, imported: f.Import, frame: Frame) -> Value:
         path, name = imported.module, imported.name
-        if frame.module.source.language == "java":
+        if frame.module.language == "java":
             found = self.java_name(path, frame.module)
             return Opaque(path.rpartition(".")[2], library=path) if found is None else found
         if not (module := self._modules.find(frame.module, path)):

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from typing import Any, NamedTuple, TypeVar, cast
 
 from grantline.connectors.graph.languages import facts as f
@@ -15,22 +16,10 @@ from grantline.connectors.graph.resolver.modules import Modules
 from grantline.connectors.graph.resolver.names import Names
 from grantline.connectors.graph.resolver.overloads import Overloads
 from grantline.connectors.graph.resolver.readings import Readings
+from grantline.connectors.graph.resolver.types import Types
 from grantline.connectors.graph.resolver.values import Arguments, Class, Frame, Function, Module, Value
 
 F = TypeVar("F", bound=Framework)
-
-_HOOKS = (
-    "library_call",
-    "called",
-    "defined",
-    "created",
-    "entered",
-    "member",
-    "setting",
-    "assigned",
-    "record",
-    "global_name",
-)
 
 
 class Decorator(NamedTuple):
@@ -45,6 +34,7 @@ class Program:
     def __init__(self, modules: list[Module], frameworks: Sequence[type[Framework]]) -> None:
         self.modules = Modules(modules)
         self.classes = Classes(self)
+        self.types = Types(self)
         self.readings, self.callbacks, self.calls = Readings(self), Callbacks(self), Calls(self)
         self.enter, self.result = self.readings.enter, self.readings.result
         self.names = Names(self)
@@ -60,23 +50,15 @@ class Program:
         self.failed: set[str] = set()
         self.loaded = False
         """Whether every class at the top of a module is known."""
-        languages = {module.source.language for module in modules}
+        languages = {module.language for module in modules}
         imported = " ".join({each.module for module in modules for each in module.source.imports.values()})
         self._by_kind = {kind: kind(self) for kind in frameworks if languages & set(kind.languages)}
         self._frameworks = [
             each
             for each in self._by_kind.values()
-            if not each.libraries or any(map(imported.__contains__, each.libraries))
+            if not each.libraries or any(library in imported for library in each.libraries)
         ]
-        self._hooks = {
-            (language, hook): [
-                each
-                for each in self._frameworks
-                if language in each.languages and getattr(type(each), hook) is not getattr(Framework, hook)
-            ]
-            for language in languages
-            for hook in _HOOKS
-        }
+        self._hooks = cache(self._overriding)
 
     def resolve(self) -> None:
         # Models come first, since they name each other in strings; components last, since they use what is installed.
@@ -103,9 +85,8 @@ class Program:
             else:
                 waiting, functions = [self.functions[functions]], functions + 1
             for function in waiting:
-                if function.fact.props or not self.readings.frames_of(
-                    function.fact
-                ):  # props may have left branches out
+                # Props may have left branches out of its earlier readings.
+                if function.fact.props or not self.readings.frames_of(function.fact):
                     self.guarded(function.scope.module, self.enter, function)
 
     def guarded(self, module: Module | None, work: Callable[..., object], *arguments: object) -> None:
@@ -113,20 +94,24 @@ class Program:
         try:
             work(*arguments)
         except Exception:
-            logging.getLogger(__name__).warning(
-                "Could not follow %s", name := module.path if module else work.__qualname__, exc_info=True
-            )
+            name = module.path if module else work.__qualname__
+            logging.getLogger(__name__).warning("Could not follow %s", name, exc_info=True)
             self.failed.add(name)
 
     def methods_of(self, cls: Class) -> list[Function]:
         names: Iterable[str] = cls.methods
-        if cls.module.source.language == "go" and not cls.fact.abstract:
+        if cls.module.language == "go" and not cls.fact.abstract:
             names = self.modules.go_methods(cls.module, cls.name)
-        nearest = (self.classes.methods(self.classes.instance(cls), name)[0] for name in names)
+        nearest = (self.classes.methods(cls, name)[0] for name in names)
         return [Function([fact], each.scope, each.this) for each in nearest for fact in each.overloads]
 
     def hooks(self, frame: Frame, hook: str) -> list[Framework]:
-        return self._hooks[frame.module.source.language, hook]
+        """The frameworks to tell of something that happens in this frame."""
+        return self._hooks(frame.module.language, hook)
+
+    def _overriding(self, language: str, hook: str) -> list[Framework]:
+        ours = (each for each in self._frameworks if language in each.languages)
+        return [each for each in ours if getattr(type(each), hook) is not getattr(Framework, hook)]
 
     def framework(self, kind: type[F]) -> F:
         return cast(F, self._by_kind[kind])
@@ -142,15 +127,20 @@ class Program:
         found = []
         for each in written:
             call = each if isinstance(each, f.Call) else f.Call(each, [], {}, 0)
-            name = call.callee.id if isinstance(call.callee, f.Name) else getattr(call.callee, "name", "")
             aside = Frame(scope.module, scope)
-            found.append(Decorator(name, self.value(call.callee, aside), self._expressions.arguments(call, aside)))
+            value = self.value(call.callee, aside)
+            found.append(Decorator(f.name_of(call), value, self._expressions.arguments(call, aside)))
         return found
 
     def decorator(self, written: list[f.Expr], scope: Frame, *names: str) -> Arguments | None:
         """The arguments of the first that has one of these names."""
         for each in written:
-            callee = each.callee if isinstance(each, f.Call) else each
-            if (callee.id if isinstance(callee, f.Name) else getattr(callee, "name", "")) in names:
+            if f.name_of(each) in names:
                 return self.decorators([each], scope)[0].arguments
         return None
+
+    def decorators_of(self, decorated: Function | Class) -> list[Decorator]:
+        return self.decorators(decorated.fact.decorators, decorated.scope)
+
+    def decorator_of(self, decorated: Function | Class, *names: str) -> Arguments | None:
+        return self.decorator(decorated.fact.decorators, decorated.scope, *names)

@@ -8,6 +8,8 @@ from typing import Any, TypeAlias
 from grantline.connectors.graph.languages import facts as f
 from grantline.connectors.graph.model import HOLE as HOLE
 
+BUILT_IN = "built-in"
+"""The library of a global name that the project does not define."""
 MAX_OPTIONS = 24
 _VERBS = frozenset(("get", "post", "put", "patch", "delete"))  # a router's or a client's method, passed on
 _SMALL = 8  # a larger collection is told apart by its identity, which is quicker
@@ -20,8 +22,12 @@ class Module:
     source: f.Source
     test: bool
     frame: "Frame | None" = None
-    words: dict[str, f.Text] = field(default_factory=dict)
-    """The parts of addresses that have been read in it."""
+    address_parts: dict[str, f.Text] = field(default_factory=dict)
+    """Those that have been read in it."""
+    language: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.language = self.source.language
 
     @property
     def folder(self) -> str:
@@ -44,8 +50,8 @@ class Frame:
     """The first that gave those."""
     calls: "dict[Frame, int]" = field(default_factory=dict)
     """With the line of the first call."""
-    facts: list[Any] = field(default_factory=list)
-    """What the frameworks found here: see `findings`."""
+    findings: list[Any] = field(default_factory=list)
+    """What the frameworks found here: see `frameworks.findings`."""
     unresolved: dict[str, int] = field(default_factory=dict)
     """Methods called on a receiver of unknown type."""
     classes: "set[Class]" = field(default_factory=set)
@@ -74,6 +80,9 @@ class Function:
     @property
     def fact(self) -> f.Function:
         return self.overloads[0]
+
+    def bound_to(self, this: "Value | None") -> "Function":
+        return Function(self.overloads, self.scope, this)
 
 
 @dataclass(eq=False, repr=False, slots=True)
@@ -141,7 +150,7 @@ class Arguments:
         return self.positional[at] if at is not None and -len(self.positional) <= at < len(self.positional) else None
 
     def text(self, at: int | None, *names: str) -> str | None:
-        return next(iter(texts(self.get(at, *names))), None)
+        return first_text(self.get(at, *names))
 
     @property
     def all(self) -> "list[Value]":
@@ -168,7 +177,7 @@ class Opaque:
             link = link.of
 
     @property
-    def origin(self) -> "Value":
+    def root(self) -> "Value":
         """The project's value that the chain starts from, or else its first link."""
         *_, first = self.chain()
         return first if first.of is None else first.of
@@ -189,6 +198,11 @@ OMITTED = FLAGS["$omitted"]
 
 def options(value: Value | None) -> list[Value]:
     return value.options if type(value) is Either else [] if value is None else [value]
+
+
+def contents(value: Value | None) -> list[Value]:
+    """The options or the elements, of a value that has them."""
+    return value.options if type(value) is Either else value.items if type(value) is Items else []
 
 
 def either(values: Iterable[Value | None]) -> Value:
@@ -215,8 +229,7 @@ def either(values: Iterable[Value | None]) -> Value:
 def flatten(value: Value | None, depth: int = 6) -> list[Value]:
     """Every option and element."""
     if type(value) is Either or type(value) is Items:
-        inner = value.options if isinstance(value, Either) else value.items
-        return [each for part in inner for each in flatten(part, depth - 1)] if depth else []
+        return [each for part in contents(value) for each in flatten(part, depth - 1)] if depth else []
     return [] if value is None else [value]
 
 
@@ -224,10 +237,23 @@ def texts(value: Value | None) -> list[str]:
     return [each for each in flatten(value) if type(each) is str]
 
 
+def first_text(value: Value | None) -> str | None:
+    return next(iter(texts(value)), None)
+
+
 def instances(value: Value | None) -> list[Instance]:
     """Those that it is or holds."""
     found = (each.holds if type(each) is Opaque else each for each in flatten(value))
     return [each for each in found if type(each) is Instance]
+
+
+def first_instance(value: Value | None) -> Instance | None:
+    return next(iter(instances(value)), None)
+
+
+def made_with(value: Value | None) -> Arguments | None:
+    """The arguments of the call that gave it."""
+    return value.arguments if isinstance(value, Opaque | Instance) else None
 
 
 def walk(starts: Iterable[Frame], follows: Callable[[Frame, Frame], bool] | None = None) -> dict[Frame, Frame | None]:
@@ -242,8 +268,8 @@ def walk(starts: Iterable[Frame], follows: Callable[[Frame, Frame], bool] | None
     return reached
 
 
-def words(value: Value | None) -> list[str]:
-    """Of constants written either way: `"GET"` or `Method.GET`."""
+def constants(value: Value | None) -> list[str]:
+    """Their names, written either way: `"GET"` or `Method.GET`."""
     return [each if isinstance(each, str) else each.name for each in flatten(value) if isinstance(each, str | Opaque)]
 
 
@@ -260,6 +286,10 @@ def entry(value: Value | None, *names: str) -> Value | None:
     return None
 
 
+def entries(value: Value | None) -> dict[str, Value]:
+    return value.entries if type(value) is Record else {}
+
+
 def key(value: Value | None, depth: int = 3) -> Hashable:
     """Equal for values that a function would treat alike, and None for one that tells it nothing."""
     if type(value) is Opaque:
@@ -268,22 +298,15 @@ def key(value: Value | None, depth: int = 3) -> Hashable:
     if type(value) is Function:
         return (id(value.fact), value.scope)
     if type(value) is Record:
-        if not depth or (len(value.entries) > _SMALL and value.frame.function is None):
-            return value if depth else None
-        return (
-            tuple(
-                (name, found) for name, inner in value.entries.items() if (found := key(inner, depth - 1)) is not None
-            )
-            or None
-        )
+        if not depth:
+            return None
+        if len(value.entries) > _SMALL and value.frame.function is None:
+            return value
+        known = [(name, found) for name, inner in value.entries.items() if (found := key(inner, depth - 1)) is not None]
+        return tuple(known) or None
     if type(value) is Items or type(value) is Either:
-        inner = value.items if isinstance(value, Items) else value.options
-        if len(inner) > _SMALL:
+        if len(inner := contents(value)) > _SMALL:
             return value
         keys = [key(each, depth - 1) for each in inner] if depth else []
         return tuple(keys) if any(each is not None for each in keys) else None
     return value
-
-
-BUILT_IN = "built-in"
-"""The library of a global name that the project does not define."""

@@ -6,7 +6,17 @@ from tree_sitter import Node
 
 from grantline.connectors.graph.languages import facts as f
 from grantline.connectors.graph.languages.facts import NOTHING, Expr
-from grantline.connectors.graph.languages.reader import Reader, block, children, end, joined, line, text, unescape
+from grantline.connectors.graph.languages.reader import (
+    Reader,
+    block,
+    children,
+    end,
+    field_text,
+    joined,
+    line,
+    text,
+    unescape,
+)
 from grantline.connectors.graph.languages.script.classes import Classes
 from grantline.connectors.graph.languages.script.functions import key_of, named
 from grantline.connectors.graph.languages.script.imports import Imports
@@ -33,6 +43,7 @@ class Script(Classes, Imports, Markup):
 
     def on_program(self, node: Node) -> Expr:
         steps = [step for step in map(self.read, node.named_children) if step is not NOTHING]
+        # Functions first, since they may be called before they are declared.
         return block(sorted(steps, key=lambda step: not (type(step) is f.Bind and type(step.value) is f.Function)))
 
     on_statement_block = on_program
@@ -49,7 +60,7 @@ class Script(Classes, Imports, Markup):
         )
 
     def on_member_expression(self, node: Node) -> Expr:
-        of, name = self.field(node, "object"), text(node.child_by_field_name("property"))
+        of, name = self.field(node, "object"), field_text(node, "property")
         return of if type(of) is f.Import and of.name == name == "default" else f.Member(of, name, end(node))
 
     def on_subscript_expression(self, node: Node) -> Expr:
@@ -75,7 +86,7 @@ class Script(Classes, Imports, Markup):
 
     def on_binary_expression(self, node: Node) -> Expr:
         left, right = self.field(node, "left"), self.field(node, "right")
-        match text(node.child_by_field_name("operator")):
+        match field_text(node, "operator"):
             case "+":
                 return joined(left, right)
             case "||" | "??":
@@ -113,7 +124,7 @@ class Script(Classes, Imports, Markup):
     def on_assignment_expression(self, node: Node) -> Expr:
         target, value = self.field(node, "left"), self.field(node, "right")
         if isinstance(target, f.Member):
-            target.line = 0
+            target.line = 0  # so that it can equal one of `_EXPORTS`
             if isinstance(target.of, f.Member):
                 target.of.line = 0
         match target:
@@ -137,7 +148,7 @@ class Script(Classes, Imports, Markup):
     def on_for_in_statement(self, node: Node) -> Expr:
         element = self._bind(node.child_by_field_name("left"), f.ELEMENT)
         over = self.field(node, "right")
-        if text(node.child_by_field_name("operator")) == "in":
+        if field_text(node, "operator") == "in":
             over = f.Call(f.Member(f.Name("Object"), "keys"), [over], {}, line(node))
         return f.Loop(over, block([element, self.field(node, "body")]))
 

@@ -5,7 +5,7 @@ from tree_sitter import Node
 from grantline.connectors.graph.languages import facts as f
 from grantline.connectors.graph.languages import literals
 from grantline.connectors.graph.languages.facts import NOTHING, Expr
-from grantline.connectors.graph.languages.reader import Reader, block, children, text
+from grantline.connectors.graph.languages.reader import Reader, block, children, field_text, text
 
 _LITERALS = ("string", "true", "false", "undefined")
 
@@ -29,7 +29,7 @@ class Branches(Reader):
         parts = children(condition)
         if condition is None or not self._props:
             return None
-        operator = text(condition.child_by_field_name("operator"))
+        operator = field_text(condition, "operator")
         if condition.type == "parenthesized_expression" and parts:
             return self._when(parts[0], then, otherwise)
         if operator == "!" and parts:
@@ -57,13 +57,11 @@ class Branches(Reader):
         subject = next(iter(children(node.child_by_field_name("value"))), node)
         cases = children(node.child_by_field_name("body"))
         labels = [self._literal(each.child_by_field_name("value")) for each in cases]
-        if text(subject) not in self._props or not all(
-            label or (each.type == "switch_default" and each is cases[-1])
-            for label, each in zip(labels, cases, strict=True)
-        ):
+        is_plain = all(labels[:-1]) and (not cases or labels[-1] or cases[-1].type == "switch_default")
+        if text(subject) not in self._props or not is_plain:
             return self.branch(node)
         steps: list[Expr] = []
-        reaching: list[str] = []
+        reaching: list[str] = []  # the labels that lead to a case, its own and those that fall through
         for label, case in zip(labels, cases, strict=True):
             reaching = [*reaching, label]
             body = self.branch(case)
@@ -81,5 +79,5 @@ class Branches(Reader):
             if part.type == "shorthand_property_identifier_pattern":
                 found[text(part)] = literals.ABSENT
             elif part.type == "object_assignment_pattern":
-                found[text(part.child_by_field_name("left"))] = self._literal(part.child_by_field_name("right"))
+                found[field_text(part, "left")] = self._literal(part.child_by_field_name("right"))
         return found

@@ -4,7 +4,7 @@ from tree_sitter import Node
 
 from grantline.connectors.graph.languages import facts as f
 from grantline.connectors.graph.languages.facts import NOTHING, Expr
-from grantline.connectors.graph.languages.reader import by_name, child_of_type, children, end, line, text
+from grantline.connectors.graph.languages.reader import by_name, child_of_type, children, end, field_text, line, text
 from grantline.connectors.graph.languages.script.functions import Functions, key_of
 
 
@@ -14,7 +14,7 @@ class Classes(Functions):
         found = f.Class(text(name), line(name or node), end(node), self._bases(node), {}, {}, self._decorators(node))
         found.abstract = node.type in ("interface_declaration", "abstract_class_declaration")
         for each in children(node.child_by_field_name("type_parameters")):
-            found.type_parameters.append(f.Variable(text(each.child_by_field_name("name"))))
+            found.type_parameters.append(f.Variable(field_text(each, "name")))
         methods, waiting = [], []
         for member in children(node.child_by_field_name("body")):
             if member.type == "decorator":
@@ -25,7 +25,8 @@ class Classes(Functions):
             value = self._function(member) if "method" in member.type else self.optional(member, "value")
             if isinstance(value, f.Function):
                 value.name, value.decorators = key, value.decorators + decorators
-                value.decorators += [f.Member(f.Name(key), "setter")] if child_of_type(member, "set") else []
+                if child_of_type(member, "set"):  # marked as Python marks it
+                    value.decorators.append(f.Member(f.Name(key), "setter"))
                 methods.append(value)
             else:
                 found.fields[key] = f.Variable(key, self.optional(member, "type"), value, decorators, line(member))
@@ -43,22 +44,22 @@ class Classes(Functions):
         return bases
 
     def on_class_declaration(self, node: Node) -> Expr:
-        return f.Bind(text(node.child_by_field_name("name")), self.on_class(node))
+        return f.Bind(field_text(node, "name"), self.on_class(node))
 
     on_abstract_class_declaration = on_class_declaration
 
     def on_interface_declaration(self, node: Node) -> Expr:
-        return f.Bind(text(node.child_by_field_name("name")), self.on_class(node), maybe=True)
+        return f.Bind(field_text(node, "name"), self.on_class(node), maybe=True)
 
     def on_type_alias_declaration(self, node: Node) -> Expr:
         value = self.field(node, "value")
-        name = text(node.child_by_field_name("name"))
+        name = field_text(node, "name")
         return f.Bind(name, value, maybe=True) if isinstance(value, f.Name | f.Index | f.Member) else NOTHING
 
     def on_enum_declaration(self, node: Node) -> Expr:
         members = children(node.child_by_field_name("body"))
         entries = [(key_of(each.child_by_field_name("name") or each), self.field(each, "value")) for each in members]
-        return f.Bind(text(node.child_by_field_name("name")), f.Record(entries))
+        return f.Bind(field_text(node, "name"), f.Record(entries))
 
     def on_nested_type_identifier(self, node: Node) -> Expr:
         return f.Member(self.inner(node), text(children(node)[-1]))

@@ -41,7 +41,7 @@ class Functions(Branches):
             self._props.pop(text(target), None)
             return f.Bind(text(target), named(value, text(target)))
         if target.type in ("assignment_pattern", "object_assignment_pattern"):
-            given = f.Call(f.Name("$default"), [value, self.field(target, "right")], {}, line(target))
+            given = f.Call(f.Name(f.DEFAULT), [value, self.field(target, "right")], {}, line(target))
             return self._bind(target.child_by_field_name("left"), given)
         whole = f.Name(f"${target.start_byte}")
         steps: list[Expr] = [f.Bind(whole.id, value)]
@@ -76,9 +76,8 @@ class Functions(Branches):
         for each in [single] if single else children(node.child_by_field_name("parameters")):
             pattern = each.child_by_field_name("pattern") or each.child_by_field_name("left") or each
             default = self.optional(each, "value") or self.optional(each, "right")
-            parameter = f.Variable(
-                text(pattern), self.optional(each, "type"), default, self._decorators(each), line(each)
-            )
+            declared, decorators = self.optional(each, "type"), self._decorators(each)
+            parameter = f.Variable(text(pattern), declared, default, decorators, line(each))
             if pattern.type == "rest_pattern":
                 parameter.name, parameter.rest = parameter.name.lstrip("."), "*"
             elif pattern.type != "identifier":

@@ -4,14 +4,13 @@ from tree_sitter import Node
 
 from grantline.connectors.graph.languages import facts as f
 from grantline.connectors.graph.languages.facts import NOTHING, Expr
-from grantline.connectors.graph.languages.reader import block, child_of_type, children, text
+from grantline.connectors.graph.languages.reader import block, child_of_type, children, field_text, text
 from grantline.connectors.graph.languages.script.functions import Functions, key_of, named
 
 
 def _specifiers(clause: Node) -> list[tuple[str, str]]:
-    names = (
-        (key_of(each.child_by_field_name("name")), text(each.child_by_field_name("alias"))) for each in children(clause)
-    )
+    """Each name, with the one that it is given."""
+    names = ((key_of(each.child_by_field_name("name")), field_text(each, "alias")) for each in children(clause))
     return [(name, alias or name) for name, alias in names]
 
 
@@ -45,6 +44,5 @@ class Imports(Functions):
         found = self.read(declaration or children(node)[-1])
         if isinstance(found, f.Bind) and isinstance(found.value, f.Class):
             found.value.decorators = self._decorators(node) + found.value.decorators
-        return (
-            f.Bind("default", named(found, "default")) if not declaration or child_of_type(node, "default") else found
-        )
+        is_default = not declaration or child_of_type(node, "default")
+        return f.Bind("default", named(found, "default")) if is_default else found

@@ -32,6 +32,5 @@ class Markup(Reader):
             return f.Items(inside) if inside else NOTHING
         if inside:
             entries.append(("children", f.Items(inside)))
-        return f.Call(
-            f.Name(f"<{text(name)}>") if native else self.read(name), [f.Record(entries)], {}, line(tag), True
-        )
+        component = f.Name(f"<{text(name)}>") if native else self.read(name)
+        return f.Call(component, [f.Record(entries)], {}, line(tag), markup=True)

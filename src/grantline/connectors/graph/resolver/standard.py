@@ -1,8 +1,9 @@
-"""Builds text as far as it is known."""
+"""What the languages' own libraries make of texts, lists and records, as far as those are known."""
 
 import re
 from collections.abc import Iterable
 
+from grantline.connectors.graph.languages import facts as f
 from grantline.connectors.graph.resolver.values import (
     HOLE,
     UNKNOWN,
@@ -20,9 +21,10 @@ from grantline.connectors.graph.resolver.values import (
 
 _MAX_VARIANTS, _MAX_LENGTH, _MAX_GROWTH = 8, 20_000, 100
 _PLACEHOLDER = re.compile(r"\{(\w*)[^{}]{0,20}\}|%(?:\((\w+)\))?[-\d.]*[sdvrfq]")
-_UNCHANGED = frozenset(
-    ("strip", "trim", "toString", "String", "str", "encode", "intern", "stripIndent", "valueOf", "normalize")
-)
+_UNCHANGED = frozenset((
+    "strip", "lstrip", "rstrip", "trim", "toString", "String", "str", "encode", "intern", "stripIndent", "valueOf",
+    "normalize",
+))  # fmt: skip
 _PASSING = frozenset(
     ("String", "str", "dedent", "text", "encodeURI", "_", "gettext", "freeze", "list", "tuple", "reactive", "unref")
 )
@@ -32,7 +34,7 @@ _LISTING = frozenset(("asList", "of", "StringBuilder", "StringBuffer", "singleto
 
 def join(parts: Iterable[Value]) -> Value:
     parts = list(parts)
-    if parts and any(type(part) is Items for part in parts) and not any(type(part) is str for part in parts):
+    if any(type(part) is Items for part in parts) and not any(type(part) is str for part in parts):
         return Items([each for part in parts for each in (part.items if isinstance(part, Items) else [part])])
     variants, known = [""], not parts
     for part in parts:
@@ -47,13 +49,10 @@ def _format(template: str, given: list[Value], named: dict[str, Value]) -> Value
     reached, rest = 0, iter(given)
     for found in _PLACEHOLDER.finditer(template):
         name = found[1] or found[2] or ""
-        value = (
-            given[int(name)]
-            if name.isdecimal() and int(name) < len(given)
-            else named.get(name)
-            if name
-            else next(rest, None)
-        )
+        if name.isdecimal() and int(name) < len(given):
+            value: Value | None = given[int(name)]
+        else:
+            value = named.get(name) if name else next(rest, None)
         parts += [template[reached : found.start()], UNKNOWN if value is None else value]
         reached = found.end()
     return join([*parts, template[reached:]])
@@ -72,18 +71,18 @@ def text_method(text: str, name: str, arguments: Arguments) -> Value | None:
     if name in ("replace", "replaceAll") and len(given) >= 2:
         new = given[1] if isinstance(given[1], str) else HOLE
         return text.replace(given[0], new)[:_MAX_LENGTH] if isinstance(given[0], str) and given[0] else text
-    if name in ("lower", "toLowerCase", "upper", "toUpperCase"):
-        return text.lower() if "ower" in name else text.upper()
-    if name in ("rstrip", "lstrip"):
-        return text
+    if name in ("lower", "toLowerCase"):
+        return text.lower()
+    if name in ("upper", "toUpperCase"):
+        return text.upper()
     return text if name in _UNCHANGED else None
 
 
 def list_method(items: Items, name: str, arguments: Arguments) -> Value | None:
     if name in ("append", "push", "add", "extend", "insert", "unshift"):
-        added = flatten(arguments.get(0)) if name == "extend" else arguments.positional[name == "insert" :]
-        is_growing = arguments.frame.function and len(items.items) > _MAX_GROWTH
-        items.items += [] if is_growing or len(items.items) > _MAX_LENGTH else added
+        given = arguments.positional[1:] if name == "insert" else arguments.positional
+        if len(items.items) <= (_MAX_GROWTH if arguments.frame.function else _MAX_LENGTH):
+            items.items += flatten(arguments.get(0)) if name == "extend" else given
         return items
     if name == "concat":
         return Items([*items.items, *arguments.positional])
@@ -92,13 +91,25 @@ def list_method(items: Items, name: str, arguments: Arguments) -> Value | None:
     return items if name in ("filter", "slice", "sort", "reverse", "flat", "stream", "copy") else None
 
 
-def library_function(callee: Opaque, arguments: Arguments) -> Value | None:
-    """The few functions of the standard libraries that build text, lists and objects."""
+def record_method(record: Record, name: str, arguments: Arguments) -> Value | None:
+    if name in ("get", "pop"):
+        wanted, default = arguments.text(0) or "", arguments.get(1)
+        is_absent = all(map(str.isidentifier, (wanted, *record.entries))) and not record.frame.function
+        return record.entries.get(wanted) or either([default] if is_absent else [*record.entries.values(), default])
+    return _listed(record, as_pairs=name == "items") if name in ("items", "values") else None
+
+
+def _listed(record: Record, as_pairs: bool) -> Items:
+    return Items([Items([name, value]) if as_pairs else value for name, value in record.entries.items()])
+
+
+def function(callee: Opaque, arguments: Arguments) -> Value | None:
+    """The few that build texts, lists and records."""
     if not arguments.positional and not arguments.keywords and callee.name not in _LISTING:
         return None
     name, given, first = callee.name, arguments.positional, arguments.get(0)
     owner = callee.of.name if isinstance(callee.of, Opaque) else ""
-    if name == "$default":
+    if name == f.DEFAULT:
         return given[1] if first is UNKNOWN else first
     if callee.library == "environ" and "default" in arguments.keywords:
         return arguments.keywords["default"]
@@ -115,10 +126,10 @@ def library_function(callee: Opaque, arguments: Arguments) -> Value | None:
             first.entries |= merged
         return Record(merged | arguments.keywords, arguments.frame)
     if name in ("values", "entries") and isinstance(first, Record):
-        return Items([Items(list(pair)) if name == "entries" else pair[1] for pair in first.entries.items()])
+        return _listed(first, as_pairs=name == "entries")
     if name == "keys" and isinstance(first, Record):
         return Items(list(first.entries))
-    if name == "ref" and any("/" in each for each in texts(first) if not isinstance(first, Items)):
+    if name == "ref" and not isinstance(first, Items) and any("/" in each for each in texts(first)):
         return first
     if name in ("urlJoin", "urljoin", "joinURL") and texts(Items(given)):
         return _between("/", given)
@@ -128,10 +139,9 @@ def library_function(callee: Opaque, arguments: Arguments) -> Value | None:
         return first
     if name in ("getenv", "get") and owner in ("os", "environ") and isinstance(arguments.get(1), str):
         return given[1]
-    if name in ("Field", "config") and isinstance(
-        default := arguments.get(0 if name == "Field" else None, "default"), str
-    ):
-        return default
+    if name in ("Field", "config"):
+        default = arguments.get(0 if name == "Field" else None, "default")
+        return default if isinstance(default, str) else None
     return None
 
 

@@ -8,6 +8,7 @@ import pytest
 
 from grantline.gateway.search import meaning
 from grantline.gateway.search.index import PURPOSES
+from grantline.gateway.search.request import Request
 from scripts.reference import built_in
 from tests.support.inside import inside
 from tests.support.standin import Reply, StandIn, route
@@ -151,3 +152,10 @@ def test_a_missing_extra_is_named(monkeypatch):
 
 def test_each_purpose_is_of_a_capability_that_exists():
     assert PURPOSES.keys() <= {each.id for each in built_in()}
+
+
+@pytest.mark.parametrize(
+    ("words", "reads"), [("run a SQL select", True), ("execute this query", True), ("run the deploy workflow", False)]
+)
+def test_to_run_a_query_is_to_read(words, reads):
+    assert Request(words).reads is reads

@@ -27,6 +27,7 @@ _FIRST_WORD, _JOINT = re.compile(r"^[a-z][\w.]*(?!\S)"), re.compile(r"[_.]|(?<=[
 _PREAMBLE = re.compile(
     r"(?:(?:please|also|now|then|just|(?:can|could|would) you|i (?:need|want) to|how (?:do|can) i) )*"
 )
+_RUNS_A_QUERY = re.compile(r"\b(?:run|execute) (?:\w+ ){0,2}(?:query|select|search)\b")
 
 _FILLER = frozenset(
     stems("""
@@ -90,6 +91,8 @@ def _wishes(text: str) -> list[dict[str, float]]:
 def _reads(text: str) -> bool | None:
     first, second, *_ = [*stems(_PREAMBLE.sub("", text, count=1)), "", ""]
     if second == "me" and first in ("tell", "give"):
+        return True
+    if _RUNS_A_QUERY.search(text):
         return True
     if first in _ORDERING or second == "rid":
         return False

@@ -66,7 +66,8 @@ class Attempt(Struct):
             raise CallError("denied", "The answer is from another authorisation server, so nobody was signed in.")
         if not answer.get("code"):
             reason = shown_code(answer.get("error", ""))
-            raise CallError("denied", f"The sign-in to `{self.resource}` was refused ({reason}). Nothing has changed.")
+            mend = "Nothing has changed. If you did not decline, check the credential's `scopes`."
+            raise CallError("denied", f"The sign-in to `{self.resource}` was refused ({reason}). {mend}")
         form = {"grant_type": "authorization_code", "code": answer["code"], "code_verifier": self.verifier}
         try:
             tokens = await server.tokens(form | {"redirect_uri": self.return_to} | server.target, self.client)

@@ -6,7 +6,7 @@ from grantline.connectors.graph.frameworks.findings import METHODS, Around, Rout
 from grantline.connectors.graph.frameworks.mounts import UNMOUNTED, Mount, Mounts
 from grantline.connectors.graph.frameworks.pydantic import Pydantic
 from grantline.connectors.graph.frameworks.python_decorators import CHECKS_ACCESS, decorated, run_decorators
-from grantline.connectors.graph.frameworks.python_web import is_a
+from grantline.connectors.graph.frameworks.python_web import is_library_object
 from grantline.connectors.graph.frameworks.spelling import path_of
 from grantline.connectors.graph.languages import facts as f
 from grantline.connectors.graph.resolver.framework import Framework, LibrarySite
@@ -58,7 +58,7 @@ class FastApi(Framework):
         self._middleware: dict[Value | None, list[Value | None]] = defaultdict(list)
 
     def _is_router(self, value: Value | None) -> bool:
-        return is_a(self.program, value, "fastapi", "APIRouter", "FastAPI", "InferringRouter")
+        return is_library_object(self.program, value, "fastapi", "APIRouter", "FastAPI", "InferringRouter")
 
     def library_call(self, site: LibrarySite) -> Value | None:
         given = site.arguments
@@ -116,7 +116,11 @@ class FastApi(Framework):
             indirect += [frame for each in self._middleware[way[0][0]] for frame in self._enter_middleware(each)]
             for method in methods:
                 route = Route.to(function, method.upper(), path_of(path + _prefix(given, 0)), frames, indirect)
-                if self._mounts and not is_a(self.program, way[0][0], "fastapi", "FastAPI") and len(way) == 1:
+                if (
+                    self._mounts
+                    and not is_library_object(self.program, way[0][0], "fastapi", "FastAPI")
+                    and len(way) == 1
+                ):
                     route.gap = UNMOUNTED
                 self.program.findings.append(route)
 

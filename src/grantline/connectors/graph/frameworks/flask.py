@@ -7,7 +7,7 @@ from itertools import product
 from grantline.connectors.graph.frameworks.findings import METHODS, Around, Route
 from grantline.connectors.graph.frameworks.mounts import Mount, Mounts, set_apart
 from grantline.connectors.graph.frameworks.python_decorators import decorated, run_decorators
-from grantline.connectors.graph.frameworks.python_web import is_a
+from grantline.connectors.graph.frameworks.python_web import is_library_object
 from grantline.connectors.graph.frameworks.spelling import path_of
 from grantline.connectors.graph.resolver.framework import Framework, LibrarySite
 from grantline.connectors.graph.resolver.program import Decorator, Program
@@ -53,7 +53,9 @@ class Flask(Framework):
         self._authenticators: list[tuple[Value | None, str, Frame]] = []
 
     def _is_router(self, value: Value | None) -> bool:
-        return any(is_a(self.program, value, library, *_ROUTERS) for library in ("flask", "apiflask", "quart"))
+        return any(
+            is_library_object(self.program, value, library, *_ROUTERS) for library in ("flask", "apiflask", "quart")
+        )
 
     def library_call(self, site: LibrarySite) -> Value | None:
         given, receiver, first = site.arguments, site.receiver, site.arguments.get(0)

@@ -96,8 +96,10 @@ class Entities:
         return {each.name: each.arguments for each in self._program.decorators(written, body)}
 
     def _relations_of(self, cls: Class) -> dict[str, Relation]:
+        if not self.tables(cls):
+            return {}
         found = {}
-        for name in self._classes.fields(cls) if self.tables(cls) else ():
+        for name in self._classes.fields(cls):
             annotations = self.annotations(cls, name)
             if not (kind := next((each for each in _KINDS if each in annotations), None)):
                 continue
@@ -163,8 +165,9 @@ class Entities:
                 yield relation.link if relation.owns else None
                 if relation.cascades & cascades:
                     yield from self.written(relation.target, cascades, seen)
-            for other in self._deleted_with.get(cls, ()) if cascades is DELETING else ():
-                yield from self.written(other, cascades, seen)
+            if cascades is DELETING:
+                for other in self._deleted_with.get(cls, ()):
+                    yield from self.written(other, cascades, seen)
 
     @cached_property
     def _deleted_with(self) -> dict[Class | None, list[Class]]:

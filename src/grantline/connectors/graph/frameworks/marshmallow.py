@@ -144,8 +144,9 @@ class Marshmallow(Framework):
         for _, kind, given in self._fields(schema, "dump_only", schema.arguments):
             for name in ("validate", "deserialize"):
                 self._run(schema, given.get(None, name), [], frame, line)
-            for inner in self._nested(given, frame, line) if kind in _NESTED and depth else ():
-                self._load(inner, frame, line, depth - 1)
+            if kind in _NESTED and depth:
+                for inner in self._nested(given, frame, line):
+                    self._load(inner, frame, line, depth - 1)
 
     def _dump(
         self,
@@ -177,5 +178,6 @@ class Marshmallow(Framework):
                 values = [program.member(each, step, frame, line) for each in values]
             if kind in _NESTED and not rows:
                 frame.findings.append(Gap(f"the type of what {schema.cls.name} dumps is not known", line))
-            for inner in self._nested(given, frame, line) if kind == "Nested" and depth else ():
-                self._dump(inner, Items(values) if values else None, frame, line, given, depth - 1)
+            if kind == "Nested" and depth:
+                for inner in self._nested(given, frame, line):
+                    self._dump(inner, Items(values) if values else None, frame, line, given, depth - 1)

@@ -77,10 +77,9 @@ class MyBatis(Framework):
 
     def _is_mapper(self, name: str, module: Module) -> bool:
         imported = " ".join(each.module for each in module.source.imports.values())
-        is_anothers = "mapstruct" in imported or "springframework.data" in imported
-        return (
-            name.endswith(("Mapper", "Dao", "DAO")) and bool(self._mappers or "ibatis" in imported) and not is_anothers
-        )
+        if "mapstruct" in imported or "springframework.data" in imported:
+            return False
+        return name.endswith(("Mapper", "Dao", "DAO")) and bool(self._mappers or "ibatis" in imported)
 
     def library_call(self, site: LibrarySite) -> Value | None:
         if site.name in _CLAUSES and (table := site.arguments.text(0)):

@@ -67,7 +67,7 @@ class Nest(Framework):
 
     def finish(self) -> None:
         program, prefixes = self.program, dict[Value, str]()
-        decorated = [cls for cls in program.classes.all if cls.fact.decorators and cls.module.language == "script"]
+        decorated = [cls for cls in program.classes.written_in("script") if cls.fact.decorators]
         modules = [(cls, found) for cls in decorated if (found := program.decorator_of(cls, "Module"))]
         for cls, module in modules:
             prefixes |= dict.fromkeys(flatten(entry(module.get(0), "controllers")), self._module_paths.get(cls, ""))

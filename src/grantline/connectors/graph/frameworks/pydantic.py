@@ -86,8 +86,8 @@ class Pydantic(Framework):
         self, schema: Instance, source: Value | None, frame: Frame, line: int, seen: set[tuple[Class, Class]]
     ) -> None:
         program, orm = self.program, self.program.framework(SqlAlchemy)
-        for cls in orm.rows(source) if not orm.models.table(schema.cls) else ():
-            if (schema.cls, cls) not in seen:
+        for cls in orm.rows(source):
+            if (schema.cls, cls) not in seen and not orm.models.table(schema.cls):
                 seen.add((schema.cls, cls))
                 for _, attribute, inner in self._fields(schema):
                     value = program.member(program.classes.instance(cls), attribute, frame, line)

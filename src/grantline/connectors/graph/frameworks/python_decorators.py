@@ -46,18 +46,7 @@ def run_decorators(
     program: Program, function: Function, decorators: list[Decorator], method: str
 ) -> tuple[list[Frame], list[Frame]]:
     """A handler's frames, with what the project's own decorators pass to it; and the frames of those decorators."""
-    outer: Value | None = function
-    own: list[Frame] = []
-    around = []
-    for each in reversed(decorators):
-        decorator: Value | None = each.value
-        if each.arguments.line:  # it is written as a call
-            decorator = _apply(program, decorator, each.arguments)
-        made = _apply(program, decorator, Arguments([outer or function], {}, function.scope, 0))
-        if callables := _callables(program, made):
-            outer = callables[0]
-            if callables[0].fact is not function.fact:
-                around.append((each.name, program.enter(callables[0])))
+    around, own = _wrappers(program, function, decorators), list[Frame]()
     wrapping = {id(frame.function): name for name, frame in around}
     reached = walk(
         (frame for _, frame in around[-1:]),
@@ -68,7 +57,7 @@ def run_decorators(
             own.append(chosen := _for_method(program, function, frame, method))
             if not CHECKS_ACCESS.search(wrapping.get(id(caller.function), "auth")):
                 chosen.findings += _fetching(caller, frame)
-    wrappers = [
+    wrappers = [  # without the handler below them, whose tables are not indirect
         replace(frame, calls={callee: line for callee, line in frame.calls.items() if callee not in reached})
         for frame in reached
         if frame.function is not function.fact
@@ -76,6 +65,20 @@ def run_decorators(
     own += [frame for frame in wrappers if own and _VALIDATES.search(wrapping[id(frame.function)])]
     unreached = [frame for _, frame in around if not any(frame.function is each.function for each in wrappers)]
     return own or [_for_method(program, function, program.enter(function), method)], wrappers + unreached
+
+
+def _wrappers(program: Program, function: Function, decorators: list[Decorator]) -> list[tuple[str, Frame]]:
+    """Applies the decorators. Gives each function that one puts around the handler, by its name, innermost first."""
+    outer, found = function, []
+    for each in reversed(decorators):
+        is_called = each.arguments.line
+        decorator = _apply(program, each.value, each.arguments) if is_called else each.value
+        made = _apply(program, decorator, Arguments([outer], {}, function.scope, 0))
+        if callables := _callables(program, made):
+            outer = callables[0]
+            if outer.fact is not function.fact:
+                found.append((each.name, program.enter(outer)))
+    return found
 
 
 def _for_method(program: Program, function: Function, frame: Frame, method: str) -> Frame:

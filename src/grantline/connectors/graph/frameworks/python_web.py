@@ -4,7 +4,7 @@ from grantline.connectors.graph.resolver.program import Program
 from grantline.connectors.graph.resolver.values import Arguments, Frame, Instance, Opaque, Value
 
 
-def is_a(program: Program, value: Value | None, library: str, *names: str) -> bool:
+def is_library_object(program: Program, value: Value | None, library: str, *names: str) -> bool:
     """Whether it is an object of one of a library's classes, or of a class that extends one."""
     found = program.classes.extends(value, *names) if isinstance(value, Instance) else value
     return isinstance(found, Opaque) and found.name in names and found.library.startswith(library)

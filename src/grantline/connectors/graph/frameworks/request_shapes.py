@@ -83,9 +83,8 @@ def plain_requests(site: Site, sends: bool) -> list[Request]:
     library = callee.library if isinstance(callee, Opaque) else ""
     name = site.name if site.name or not isinstance(callee, Opaque) else callee.name
     verb = method_of(name)
-    certain = _is_client(site, name, verb) or (
-        name in _FETCHERS and bool(library) and type(site.receiver) is not Record
-    )
+    is_fetch = name in _FETCHERS and bool(library) and type(site.receiver) is not Record
+    certain = is_fetch or _is_client(site, name, verb)
     if not given or (not certain and _SPELLS.isdisjoint(map(type, given))):
         return []
     adds_route = verb and not library and any(type(each) is Function for each in given[1:])

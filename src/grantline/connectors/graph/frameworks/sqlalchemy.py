@@ -218,8 +218,8 @@ class SqlAlchemy(Framework):
             touch(frame, models.loaded(held.cls, set()) if name != "count" else models.tables(held.cls), "read", line)
         elif name in _RUNS and (queries := [each for each in given if getattr(each, "library", "") == LIBRARY]):
             rows = first_instance(Items(queries))
-            for cls in self.rows(rows) if any(map(self._is_query, queries)) else ():
-                touch(frame, models.loaded(cls, set()), "read", line)
+            if rows and models.table(rows.cls) and any(map(self._is_query, queries)):
+                touch(frame, models.loaded(rows.cls, set()), "read", line)
             return Opaque("rows", site.callee, site.arguments, LIBRARY, rows)
         elif name in _NEED_A_MODEL and given and not held and self._is_unknown(given[0]):
             by_library = site.callee.library.startswith(_STATEMENT_LIBRARIES)
@@ -255,8 +255,9 @@ class SqlAlchemy(Framework):
     def _store(self, name: str, receiver: Opaque, given: list[Value], site: Site) -> None:
         is_session = self._is_session(receiver)
         stored = self.rows(Items(given)) + [each for each in given if type(each) is Class and self.models.table(each)]
-        for cls in stored if is_session or receiver.library != BUILT_IN else ():
-            self.change(cls, "delete" if name == "delete" else "insert", site.frame, site.line)
+        if is_session or receiver.library != BUILT_IN:  # a built-in set also has `add`
+            for cls in stored:
+                self.change(cls, "delete" if name == "delete" else "insert", site.frame, site.line)
         if is_session and not stored and given and not texts(given[0]) and any(self.models.known.values()):
             site.frame.findings.append(Gap(f"the type of what is passed to {name} is not known", site.line))
 

@@ -4,13 +4,7 @@ import re
 from collections import defaultdict
 
 from grantline.connectors.graph import frameworks, model
-from grantline.connectors.graph.frameworks.findings import (
-    Message,
-    Route,
-    SqlScript,
-    Table,
-    found_in,
-)
+from grantline.connectors.graph.frameworks.findings import Message, Route, SqlScript, Table, found_in
 from grantline.connectors.graph.indexing import front_ends
 from grantline.connectors.graph.indexing.chains import Chains, place
 from grantline.connectors.graph.indexing.schema import Schema

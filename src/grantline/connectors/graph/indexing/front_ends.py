@@ -4,14 +4,7 @@ import re
 from collections.abc import Callable
 
 from grantline.connectors.graph import model
-from grantline.connectors.graph.frameworks.findings import (
-    Forwarded,
-    Page,
-    Request,
-    Route,
-    found_in,
-    leading_to,
-)
+from grantline.connectors.graph.frameworks.findings import Forwarded, Page, Request, Route, found_in, leading_to
 from grantline.connectors.graph.frameworks.request_shapes import has_text
 from grantline.connectors.graph.indexing.chains import place
 from grantline.connectors.graph.indexing.matching import match

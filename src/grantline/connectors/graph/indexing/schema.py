@@ -29,10 +29,13 @@ class Schema:
         self.tables = [table for script in scripts for table in _tables(script)]
         self._routines: dict[str, str] = {}
         self._dependents: dict[str, dict[str, bool]] = defaultdict(dict)
+        """By table: those that a delete changes, and whether it deletes their rows."""
         for script in scripts:
             self._routines |= {bare(name).lower(): body for name, body in reversed(_ROUTINE.findall(script))}
+            if not re.search(r"(?i)on\s+delete", script):  # quicker than the search below
+                continue
             owner = ""
-            for table, target, rule in _KEYS.findall(script) if re.search(r"(?i)on\s+delete", script) else ():
+            for table, target, rule in _KEYS.findall(script):
                 owner = bare(table) or owner
                 if target:
                     self._dependents[bare(target).lower()][owner] = rule.lower() == "cascade"

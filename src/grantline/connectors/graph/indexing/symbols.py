@@ -18,7 +18,7 @@ class Symbols:
         """A handler without a name is called after its route."""
         for cls in program.classes.all:
             symbol = self.all[self._of_class(cls)]
-            for body in program.classes.lineage(cls)[1:] if cls.fact.bases else ():
+            for body in program.classes.lineage(cls)[1:] if cls.fact.bases else ():  # its ancestors
                 symbol.calls.setdefault(self.of(body), cls.fact.line)
         frames = [(frame, self.of(frame)) for frame in program.frames if frame.module in self.files]
         methods = {symbol.name.rpartition(".")[2] for symbol in self.all if symbol.kind != "module"}

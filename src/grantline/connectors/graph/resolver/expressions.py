@@ -43,6 +43,8 @@ def _is_blank(value: Value) -> bool:
 
 
 class Expressions:
+    """Each kind in `facts.Expr` has the method of its name: `_call` for a `Call`."""
+
     def __init__(self, program: "Program") -> None:
         self._program, self._classes, self._calls = program, program.classes, program.calls
         self._members = program.members

@@ -3,6 +3,7 @@
 import psutil
 import pytest
 
+from grantline.connectors.code.kept import KeptIndex
 from tests.support.repository import Repository
 
 
@@ -105,3 +106,39 @@ async def test_commits_with_sha256_ids_are_read(repo, serve, project):
     code = await serve(path="long")
     assert await code.ids("list_files", ref="HEAD", limit=1) == ["a.txt", "a/b/f", "a0"]
     assert len(commit) == 64 and (await code.call("read_file", path="a/b/f")).source.version == commit
+
+
+async def test_a_link_that_is_the_resources_path_may_be_moved_to_another_folder(repo, serve, project):
+    repo.commit({"v1/f": "one", "v2/f": "two", "v2/g": "new"})
+    link = project.folder / "latest"
+    link.symlink_to("repo/v1")
+    code = await serve(path="latest")
+    assert await code.read("f", ref="HEAD") == "one"
+    link.unlink()
+    link.symlink_to("repo/v2")
+    assert await code.read("f", ref="HEAD") == "two"
+    assert await code.ids("list_files") == ["f", "g"]
+
+
+async def test_a_folder_that_a_partial_clone_lacks_is_not_taken_for_an_empty_one(repo, serve, project):
+    repo.commit({"part/f": "old"})
+    repo.commit({"part/f": "new"})
+    repo.git("config", "uploadpack.allowFilter", "true")
+    repo.git("clone", "--quiet", "--filter=tree:1", repo.folder.as_uri(), project.folder / "partial")
+    code = await serve(path="partial/part")
+    assert await code.error("list_files", ref="HEAD~1") == "source_unavailable"
+
+
+@pytest.mark.parametrize("when", ["before", "after"])
+async def test_a_file_that_is_staged_during_a_call_is_listed_once(repo, code, monkeypatch, when):
+    repo.commit({"f": "x"})
+    repo.write({"new": "x"})
+    read = KeptIndex.read
+
+    def read_while_staging(*arguments):
+        earlier = read(*arguments)
+        repo.git("add", "new")
+        return read(*arguments) if when == "before" else earlier
+
+    monkeypatch.setattr(KeptIndex, "read", read_while_staging)
+    assert await code.ids("list_files") == ["f", "new"]

@@ -4,7 +4,9 @@ import os
 
 import pytest
 
+from grantline.connectors.code.commands import Git
 from tests.code.test_hiding import everything
+from tests.support.repository import Repository
 
 SCOPED = "---\nscope: HR\n---\ncanary\n"
 SETTINGS = """
@@ -88,3 +90,60 @@ async def test_cards_keep_their_scope_in_a_git_resource_on_their_own_folder(repo
     repo.commit({"docs/pay.md": SCOPED, "docs/team.md": SCOPED.replace("HR", "team")})
     code = await serve_reader(["team"], kind="cards", path="repo/docs")
     assert await code.ids("list_files") == ["team.md"]
+
+
+async def test_a_folder_of_documents_that_are_all_out_of_scope_is_answered_as_missing(base, serve_reader):
+    code = await serve_reader()
+    for ref in (None, "HEAD"):
+        assert await code.error("read_file", path="docs/deep", ref=ref) == "not_found"
+        assert await code.error("read_file", path="docs", ref=ref) == "invalid_arguments"
+
+
+@pytest.mark.parametrize("name", ["docs/pay.md", "docs/renamed.md"])
+async def test_blame_names_no_commit_of_a_version_that_is_out_of_scope(repo, serve_reader, name):
+    text = "For all, once the scope has been lifted.\n"
+    repo.commit({"docs/pay.md": SCOPED + text}, "Add a canary")
+    (repo.folder / "docs/pay.md").unlink()
+    lifted = repo.commit({name: f"{text}New.\n"})
+    code = await serve_reader()
+    for ref in (None, "HEAD"):
+        assert [item.fields["commit"] for item in await code.items("get_blame", path=name, ref=ref)] == [None, lifted]
+
+
+async def test_a_scope_counts_for_earlier_versions_of_a_document_that_is_not_checked_out(repo, serve_reader):
+    base = repo.commit({"docs/open.md": "For all.\n", "docs/deep/pay.md": "canary\n"})
+    repo.commit({"docs/deep/pay.md": SCOPED})
+    repo.git("sparse-checkout", "set", "--no-cone", "/docs/open.md")
+    assert "canary" not in await everything(await serve_reader(), base)
+
+
+@pytest.mark.parametrize("leaves_link", [False, True])
+async def test_documents_keep_their_scope_under_the_folders_earlier_name(repo, serve_reader, leaves_link):
+    base = repo.commit({"handbook/canary.md": SCOPED, "handbook/open.md": "For all.\n"})
+    repo.git("mv", "handbook", "docs")
+    if leaves_link:
+        (repo.folder / "handbook").symlink_to("docs")
+    repo.commit()
+    code = await serve_reader()
+    assert "canary" not in await everything(code, base)
+    assert await code.ids("list_files", ref=base) == ["handbook/open.md"]
+
+
+@pytest.mark.parametrize("folder_is_in_main", [True, False])
+async def test_documents_keep_their_scope_in_the_other_work_trees(project, serve_reader, folder_is_in_main):
+    main, linked = ("repo", "other") if folder_is_in_main else ("other", "repo")
+    repo = Repository(project.folder / main)
+    base = repo.commit({"docs/open.md": "For all.\n", "elsewhere.md": "---\nscope: HR\n---\nNo document.\n"})
+    repo.commit({"docs/canary.md": SCOPED})
+    repo.git("worktree", "add", "--quiet", project.folder / linked)
+    code = await serve_reader(path="other")
+    assert "canary" not in await everything(code, base)
+    assert await code.ids("list_files") == ["docs/open.md", "elsewhere.md"]
+
+
+async def test_history_reads_a_commits_folder_once_for_all_its_documents(repo, serve_reader, monkeypatch):
+    repo.commit({f"docs/{number}.md": "For all.\n" for number in range(50)})
+    code, asked, contents = await serve_reader(), [], Git.contents
+    monkeypatch.setattr(Git, "contents", lambda git, name, path="": asked.append(name) or contents(git, name, path))
+    assert (await code.items("get_history"))[0].fields["file_count"] == 50
+    assert len(asked) < 10

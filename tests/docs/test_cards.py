@@ -65,6 +65,9 @@ async def test_a_scope_that_is_unclear_is_closed_and_only_the_owner_is_told(shel
         "---yaml\n{}: restricted\n---",
         "----\n{}: restricted\n----",
         "<!--\nLicensed under the usual terms.\n-->\n<!-- generated -->\n\n---\n{}: restricted\n---",
+        "<<<<<<< HEAD\n---\n{}: restricted\n---\n=======\n# Pay\n>>>>>>> other",
+        "<<<<<<< HEAD\n# Pay\n=======\n---\n{}: restricted\n---\n>>>>>>> other",
+        "---\n<<<<<<< HEAD\nowner: pay\n---\nOne\n=======\n{}: restricted\n---\nTwo\n>>>>>>> other",
     ],
 )
 async def test_a_scope_in_what_only_looks_like_front_matter_closes_the_document(shelf, form):

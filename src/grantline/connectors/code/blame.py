@@ -3,7 +3,7 @@
 import codecs
 import os
 import re
-from functools import partial
+from functools import cache, partial
 from itertools import accumulate, groupby
 from typing import NamedTuple
 
@@ -48,12 +48,17 @@ def blame(view: View, snapshot: Snapshot, file: File, data: bytes, first: int, l
     # A line may come from the file under an earlier name, which git gives from the top of the repository.
     earlier = {name: view.within(_unquote(name)) for *_, name in groups}
     visible = {file.target} | view.work_tree.visible({path for path in earlier.values() if path} - {file.target})
+
+    @cache
+    def is_shown(commit: str | None, path: str | None) -> bool:
+        return path in visible and not (commit and path and view.work_tree.withheld_at(commit, [path]))
+
     commits: dict[bytes, Origin] = {}
     for commit, line, count, details, name in groups:
         if commit not in commits:
             commits[commit] = _origin(commit.decode(), details)
-        at = int(line) - first
-        origins[at : at + int(count)] = [commits[commit] if earlier[name] in visible else ELSEWHERE] * int(count)
+        at, origin = int(line) - first, commits[commit]
+        origins[at : at + int(count)] = [origin if is_shown(origin.commit, earlier[name]) else ELSEWHERE] * int(count)
     return origins
 
 

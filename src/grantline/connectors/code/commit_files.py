@@ -56,6 +56,7 @@ class CommitFiles:
                 return {}
             tree = self._git.contents(entry.id, folder)
         elif not (tree := self._git.contents(f"{self._commit}:./")) and self._git.contents(f"{self._commit}:"):
+            self._git.run("ls-tree", self._commit)  # fails if the folder is there, and a partial clone lacks it
             return {}  # the commit is older than the folder
         if not tree:
             raise failure("cat-file")

@@ -8,9 +8,8 @@ from typing import NamedTuple
 from grantline.connectors.api import Call, Found
 from grantline.connectors.code.capabilities import GetHistory
 from grantline.connectors.code.commands import literal, names
-from grantline.connectors.code.commit_files import CommitFiles
 from grantline.connectors.code.repository import View
-from grantline.connectors.code.snapshots import Revision, Scope, missing
+from grantline.connectors.code.snapshots import Scope, missing
 from grantline.connectors.pages import Page, when
 from grantline.contract.result import Item
 from grantline.guards.paths import shown
@@ -70,22 +69,13 @@ def _visible_commits(view: View, start: str, scope: Scope, skip: int, batch: int
         commits = list(_parse(view.git.run(*_LOG, f"--skip={skip}", f"--max-count={batch}", *within)))
         visible = view.work_tree.visible({path for commit in commits for path in commit.files if scope.covers(path)})
         for index, commit in enumerate(commits, skip):
-            files = [path for path in commit.files if path in visible and not _was_withheld(view, commit.id, path)]
+            withheld = view.work_tree.withheld_at(commit.id, visible.intersection(commit.files))
+            files = [path for path in commit.files if path in visible and path not in withheld]
             if files or (everything and not commit.files):  # a merge lists no files
                 yield index, commit._replace(files=files)
         if len(commits) < batch:
             return
         skip, batch = skip + batch, min(batch * 4, _MAX_BATCH)
-
-
-def _was_withheld(view: View, commit: str, path: str) -> bool:
-    """Whether a document was out of the caller's scopes after a commit, or before the one that deleted it."""
-    if not view.work_tree.screen.covers(path):
-        return False
-    for ref in (commit, f"{commit}^"):
-        if (revision := Revision.named(view.git, ref)) and (entry := CommitFiles(view.git, revision.id).get(path)):
-            return view.work_tree.withholds(path, entry.id)
-    return False
 
 
 def _parse(output: bytes) -> Iterator[Commit]:

@@ -23,8 +23,9 @@ class KeptReader:
         self._lock = threading.Lock()
 
     @contextmanager
-    def lent_to(self, git: Git, common_dir: str) -> Iterator[None]:
-        stamps = [stamp_of(f"{common_dir}/{name}") for name in _READ_ONCE]
+    def lent_to(self, git: Git, root: str, common_dir: str) -> Iterator[None]:
+        """`root` is the real folder that git runs in. It changes when a link on the way to it is moved."""
+        stamps = root, [stamp_of(f"{common_dir}/{name}") for name in _READ_ONCE]
         if waiting := self._swap(None):
             git.adopt(waiting[1])
             if waiting[0] != stamps:
@@ -51,16 +52,16 @@ class Tracked(NamedTuple):
 
 
 class KeptIndex:
-    """The paths in git's index."""
+    """The paths in git's index, from the folder that git runs in."""
 
     def __init__(self) -> None:
         self._known: tuple[object, Tracked] | None = None
 
-    def read(self, git: Git, git_dir: str) -> Tracked:
+    def read(self, git: Git, root: str, git_dir: str) -> Tracked:
         state, known = _index_state(f"{git_dir}/index"), self._known
-        if not known or known[0] != state or state is None:
+        if not known or known[0] != (root, state) or state is None:
             paths = sorted(dict.fromkeys(names(git.run("ls-files", "-z"))))  # one in conflict is listed for each side
-            known = self._known = state, Tracked(paths, frozenset(paths))
+            known = self._known = (root, state), Tracked(paths, frozenset(paths))
         return known[1]
 
 

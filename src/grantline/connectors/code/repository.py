@@ -10,12 +10,13 @@ import re
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from grantline.connectors.api import ScopedFiles
 from grantline.connectors.code.commands import Git
 from grantline.connectors.code.corpus import Corpus
 from grantline.connectors.code.kept import KeptIndex, KeptReader
+from grantline.connectors.code.layout import Layout, locate
 from grantline.connectors.code.screen import Scopes, Screen
 from grantline.connectors.code.settings import GitSettings
 from grantline.connectors.code.snapshots import Revision, Scope, Snapshot
@@ -27,16 +28,9 @@ from grantline.guards.paths import Confinement, matcher
 
 T = TypeVar("T")
 
-_MIN_GIT = (2, 31)  # the first that takes settings from the environment
 _THREADS = 8
 # Not a range, an option, a path within a commit, or a search of commit messages (which would probe them).
 _REF = re.compile(r"(?![-^])(?!.*(?:\.\.|\^\{/))[^\x00-\x1f:]{1,255}")
-
-
-class Layout(NamedTuple):
-    work_tree: str
-    git_dir: str
-    common_dir: str
 
 
 class View:
@@ -107,26 +101,15 @@ class Repository:
 
     def _work(self, git: Git, work: Callable[[View], T], principal: Principal) -> T:
         try:
-            layout = self._layout = self._layout or _locate(git)
+            layout = self._layout = self._layout or locate(git)
             git.environment |= {"GIT_DIR": layout.git_dir, "GIT_WORK_TREE": layout.work_tree}
             own = (Path(glob.escape(folder)) for folder in (layout.git_dir, layout.common_dir))
             paths = Confinement(
                 self._settings.path, deny=self._settings.deny, protected=(*self._protected, *own), only=self._only
             )
-            screen = Screen(paths.root, self._scoped, principal, self._scopes)
-            work_tree = WorkTree(git, paths, screen, lambda: self._index.read(git, layout.git_dir))
-            with self._reader.lent_to(git, layout.common_dir):
+            screen = Screen(paths.root, layout, self._scoped, principal, self._scopes)
+            work_tree = WorkTree(git, paths, screen, lambda: self._index.read(git, paths.root, layout.git_dir))
+            with self._reader.lent_to(git, paths.root, layout.common_dir):
                 return work(View(work_tree, layout, self._settings.encoding, self._corpus))
         finally:
             git.close()
-
-
-def _locate(git: Git) -> Layout:
-    question = ("rev-parse", "--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir")
-    answer = os.fsdecode(git.run(*question, accept=(0, 128))).split("\n")[:-1]
-    if len(answer) > len(Layout._fields):  # an old git repeats the option that it does not know
-        raise CallError("source_unavailable", "Install git {}.{} or later.".format(*_MIN_GIT))
-    if len(answer) < len(Layout._fields) or not Path(git.folder).resolve().is_relative_to(answer[0]):
-        problem = "The resource's `path` is not a folder in a git work tree. Correct it, or run `git init` there."
-        raise CallError("source_unavailable", problem)
-    return Layout(*answer)

@@ -122,9 +122,7 @@ class Snapshot(ABC):
         for path in self.listed(within, start):
             self.git.stop_if_cancelled()
             give_way()
-            if (scope.glob and not scope.glob(path)) or self.paths.hides(path):
-                continue
-            if file := self.regular(path) or self._follow(path):
+            if (not scope.glob or scope.glob(path)) and (file := self._visible(path)):
                 found = True
                 yield file
         if scope.path and not found and not start:
@@ -137,7 +135,7 @@ class Snapshot(ABC):
             raise CallError("denied", f"`{shown(path)}` is not a file that this resource shows to you.")
         if self.has(target) and (file := self.regular(target)):
             return file._replace(path=path)
-        if any(each != target and not self.paths.hides(each) for each in self.listed(target)):
+        if any(each != target and self._visible(each) for each in self.listed(target)):
             raise CallError(
                 "invalid_arguments", f"`{shown(path) or '.'}` is a folder. code.list_files gives its files."
             )
@@ -149,6 +147,9 @@ class Snapshot(ABC):
         near = (each for each, (its_folder, _, its_name) in parts if its_folder == folder or its_name == name)
         visible = (each for each in islice(near, _MAX_SUGGESTIONS) if not self.paths.hides(each) and self.regular(each))
         return did_you_mean(shown(path), map(shown, visible))
+
+    def _visible(self, listed: str) -> File | None:
+        return None if self.paths.hides(listed) else self.regular(listed) or self._follow(listed)
 
     def _follow(self, link: str) -> File | None:
         with suppress(CallError):

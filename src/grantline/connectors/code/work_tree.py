@@ -87,21 +87,37 @@ class WorkTree(Snapshot):
         """Whether a file has a scope that the caller lacks: as it is today, or in the version that a blob holds."""
         if not self.screen.covers(path):
             return False
-        if blob and self.screen.withholds(path, lambda: read_blob(self.git, blob, path), blob):
+        if self._withholds_blob(path, blob):
             return True
-        if not (file := self._regular(path)):
-            return False
+        if not (file := self._regular(path)):  # as in a sparse checkout
+            return self._withholds_blob(path, self._committed(path))
         return self.screen.withholds(path, lambda: self.paths.read(path), file if file.is_settled else None)
 
+    def withheld_at(self, commit: str, paths: Iterable[str]) -> set[str]:
+        """Which of these were out of the caller's scopes after a commit, or before it if it deleted them."""
+        undecided, withheld = set(filter(self.screen.covers, paths)), set[str]()
+        for ref in (commit, f"{commit}^"):
+            if undecided and (revision := Revision.named(self.git, ref)):
+                files = CommitFiles(self.git, revision.id)
+                blobs = {path: entry.id for path in undecided if (entry := files.get(path))}
+                withheld |= {path for path, blob in blobs.items() if self.withholds(path, blob)}
+                undecided -= blobs.keys()
+        return withheld
+
     def listed(self, within: str, start: str = "") -> Iterator[str]:
-        paths = sorted(_under(self._tracked.in_order, within) + self._untracked(within))
+        untracked = self._untracked(within)  # first, or a file that is staged meanwhile would be in neither list
+        paths = sorted(_under(self._tracked.in_order, within) + list(set(untracked) - self._tracked.all))
         return iter(paths[bisect_left(paths, start) :])
 
     def has(self, path: str) -> bool:
         return path in self._tracked.all or path in self._untracked(path)
 
     def regular(self, path: str) -> File | None:
-        return None if self.withholds(path) else self._regular(path)
+        file = self._regular(path)
+        return None if file and self.withholds(path) else file
+
+    def _withholds_blob(self, path: str, blob: str | None) -> bool:
+        return blob is not None and self.screen.withholds(path, lambda: read_blob(self.git, blob, path), blob)
 
     def _regular(self, path: str) -> File | None:
         try:

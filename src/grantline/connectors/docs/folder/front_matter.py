@@ -8,6 +8,10 @@ _BLOCK = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOT
 _OPENING = re.compile(r"\s*---[ \t]*\n")
 # TOML's fences, a fence with a word or a dash too many, or a block under a comment such as a licence.
 _LOOKALIKE = re.compile(r"(?>\s*<!--.*?-->)*+\s*(\+\+\+|---)[-\w \t]*\n(.*?)^\1", re.DOTALL | re.MULTILINE)
+# A merge conflict that begins before the front matter ends. Either side may be the one with a scope.
+_CONFLICT = re.compile(
+    r"\s*+(?:---[ \t]*\n(?:(?!---|<{7} )[^\n]*\n)*+)?<{7} .*?(?:^>{7} |\Z)", re.DOTALL | re.MULTILINE
+)
 _SCOPE_LINE = re.compile(r"^[ \t\"']*scopes?[ \t\"']*[:：=]", re.IGNORECASE | re.MULTILINE)
 _MAX_LENGTH = 16 << 10
 
@@ -23,6 +27,8 @@ class Unreadable(Exception):
 
 def parse(text: str) -> tuple[dict[str, str], int]:
     """Its values as text, by lower-case key, and its number of lines. A list or a repeated key is joined by commas."""
+    if (conflict := _CONFLICT.match(text, 0, _MAX_LENGTH)) and _SCOPE_LINE.search(conflict[0]):
+        raise Unreadable
     if not _OPENING.match(text):
         if (lookalike := _LOOKALIKE.match(text, 0, _MAX_LENGTH)) and _SCOPE_LINE.search(lookalike[2]):
             raise Unreadable

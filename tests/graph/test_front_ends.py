@@ -210,6 +210,7 @@ def test_a_page_reaches_the_handlers_in_its_data():
         ("next", "app/page.tsx", "/"),
         ("next", "app/(shop)/page.tsx", "/"),
         ("next", "app/(shop)/orders/[order-id]/page.tsx", "/orders/:order"),
+        ("next", "app/help/[...slug]/page.tsx", "/help/*slug"),
         ("nuxt", "pages/index.vue", "/"),
         ("@generouted/react-router", "src/pages/index.tsx", "/"),
     ],

@@ -59,6 +59,7 @@ async def test_namesakes_are_listed_and_never_guessed(mapped):
         assert refused.error.code == "invalid_arguments" and "app/service.py:cancel" in refused.error.message
         for chosen in (
             {"symbol": "app/service.py:load"},
+            {"symbol": "service.py:load"},
             {"symbol": "service.load"},
             {"symbol": "load", "path": "app/service.py"},
         ):

@@ -35,7 +35,8 @@ def _named(index: Index, written: str, within: str) -> list[int]:
         files = index.files_ending(place[1])
         return [at for file in files if (at := enclosing(index, file, int(place[2]))) is not None]
     if place := re.fullmatch(r"([^:]+\.\w+):([^:].*)", written):  # `FILE:NAME`
-        files = [file for file in index.files_ending(place[1]) if index.path(file) == place[1]]
+        files = index.files_ending(place[1])
+        files = [file for file in files if index.path(file) == place[1]] or files
         return [at for file in files for at in index.by_file.get(file, ()) if symbols[at].name == place[2]]
     wanted = re.sub(r"#|::", ".", written)
     found = index.by_name.get(wanted.lower()) or index.by_name.get(wanted.rpartition(".")[2].lower(), [])

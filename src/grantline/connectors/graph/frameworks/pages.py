@@ -173,7 +173,8 @@ class Pages(Framework):
 def _address(place: str) -> str:
     """`/(shop)/items/[id]/index` is at `/items/:id`."""
     path = re.sub(r"/\(.*?\)|/index$", "", place)
-    return re.sub(r"\[+\.*(\w+)[\w-]*\]+", r":\1", path) or "/"
+    path = re.sub(r"\[+\.{3}(\w+)[\w-]*\]+", r"*\1", path)
+    return re.sub(r"\[+(\w+)[\w-]*\]+", r":\1", path) or "/"
 
 
 def _is_layout(wrapper: Function | Class | Module) -> bool:

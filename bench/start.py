@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from bench.load import LEGACY
-from bench.servers import CACHE, ECHO, HERE, MEASURED_CORE
+from bench.servers import CACHE, ECHO, HERE, MEASURED_CORE, keep_bytecode
 
 _NOWHERE = 'url = "http://127.0.0.1:9"\ncredential = { env = "BENCH_TOKEN" }'  # configured, and never called
 RESOURCES = {
@@ -84,6 +84,7 @@ def first_answer(command: list[str], tool: str, arguments: dict[str, Any]) -> fl
 
 def main(rounds: int = 9) -> None:
     CACHE.mkdir(parents=True, exist_ok=True)
+    keep_bytecode()
     with TemporaryDirectory(dir=CACHE) as folder:
         ours, bare = make_project(Path(folder)), [sys.executable, str(HERE / "bare_server.py")]
         starts = [(bare, "echo", {"text": "hello"}), *((ours, *call) for call in FIRST_CALLS.items())]

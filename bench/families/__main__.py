@@ -22,7 +22,7 @@ import uvloop
 
 from bench.families import actions, databases, files, remote, tools
 from bench.families.project import Case, Maker, Project
-from bench.servers import CACHE, MEASURED_CORE
+from bench.servers import CACHE, MEASURED_CORE, keep_bytecode
 from bench.surfaces import Ask
 from scripts.reference import KINDS, built_in
 
@@ -118,7 +118,5 @@ async def main(named: list[str]) -> None:
 if __name__ == "__main__":
     os.sched_setaffinity(0, {MEASURED_CORE})
     CACHE.mkdir(parents=True, exist_ok=True)
-    # An installed Grantline has its bytecode. Without it, each process of the CLI would compile the source again.
-    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    os.environ["PYTHONPYCACHEPREFIX"] = str(CACHE / "bytecode")
+    keep_bytecode()
     uvloop.run(main(sys.argv[1:]))

@@ -45,6 +45,24 @@ async def everywhere(project, run):
         return dict(zip(SURFACES, await asyncio.gather(*map(through, SURFACES)), strict=True))
 
 
+async def test_a_large_relayed_result_is_the_same_on_every_surface(shop):
+    def result_with(secret):
+        rows = [{"id": number, "tags": ["付款", secret if number == 700 else "paid"]} for number in range(1000)]
+        return {"content": [{"type": "text", "text": f"{'line ' * 3000}{secret}"}], "structuredContent": {"rows": rows}}
+
+    async def run(way_in, name):
+        sent = [result_with("nothing"), result_with("ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8")]
+        return [settled(await way_in.call("tracker.reply", {"result": each})) for each in sent]
+
+    seen = await everywhere(shop, run)
+
+    for result, shown in zip(seen["python"], ("nothing", "[REDACTED:secret]"), strict=True):
+        assert result_with(shown).items() <= result["items"][0].items()
+    assert [each["count"] for each in seen["python"][1]["redactions"]] == [1, 1]
+    for name in SURFACES:
+        assert seen[name] == seen["python"], name
+
+
 async def test_reads_and_refusals_are_the_same_on_every_surface(shop):
     async def run(way_in, name):
         results = [settled(await way_in.call(capability, arguments)) for _, capability, arguments in SCENARIO]

@@ -96,6 +96,8 @@ class Call(Struct, kw_only=True):
     peers: Peers | None = None
     client: Client | None = None
     """The agent's client, as far as policy lets the source speak to it. See `Capability.talks_back`."""
+    takes_raw: bool = False
+    """Whether the items will only be encoded, so that a field may stay as JSON. See `guards.raw_json`."""
     pauses: int = 0
     access_token: Secret | None = None
     """What the gateway made ready for an OAuth `credential`. Ask `credential` for it."""

@@ -13,6 +13,7 @@ from grantline.gateway.peers import PeersOf
 from grantline.gateway.shaping import Shaper
 from grantline.gateway.trip import Granted, Trip
 
+_ONLY_ENCODE = frozenset(("mcp-http", "mcp-stdio", "rest"))
 _SHADOW_SECONDS = 2  # the longest that the old tool's answer waits to be compared
 
 
@@ -33,6 +34,8 @@ class Reader:
         if capability.paging:
             call.limit = place.span or int(granted.arguments.get("limit", capability.paging.default_limit))
             call.position = place.position
+        if capability.relayed and not granted.stands_in_for:  # an old tool's answer is compared
+            call.takes_raw = granted.invocation.surface in _ONLY_ENCODE
         if resource.uses:
             call.peers = PeersOf(granted, call, view, self._shaper)
         action = None

@@ -162,7 +162,7 @@ def _redact_item(item: Item, redactor: Redactor, masked: Masked) -> Item:
         return value
 
     fields: dict[str, Any] = {}
-    for name, value in msgspec.to_builtins(item.fields).items():
+    for name, value in msgspec.to_builtins(item.fields, builtin_types=(msgspec.Raw,)).items():
         # With its name, which tells whether a short value is a credential.
         ((shown, cleaned),) = clean(f"fields.{name}", {name: value}).items()
         fields[f"{shown} ({len(fields)})" if shown in fields else shown] = cleaned

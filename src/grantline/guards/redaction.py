@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
+from grantline.guards import raw_json
+
 if TYPE_CHECKING:
     from grantline.guards.detection.scanner import Scanner
 
@@ -67,6 +69,10 @@ class Redactor:
             return self._mapping(value, counts)
         if isinstance(value, _SEQUENCES):
             return [self.value(inner, counts) for inner in value]
+        if isinstance(value, msgspec.Raw):
+            if not self.may_change(bytes(value)):
+                return value
+            return msgspec.Raw(msgspec.json.encode(self.value(raw_json.opened(value), counts)))
         if isinstance(value, msgspec.Struct):
             return self.value(msgspec.to_builtins(value), counts)
         return value

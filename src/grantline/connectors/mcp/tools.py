@@ -13,6 +13,7 @@ from grantline.connectors.mcp.settings import McpSettings
 from grantline.contract.capability import Capability
 from grantline.contract.errors import CallError
 from grantline.contract.result import Item
+from grantline.guards import raw_json
 
 if TYPE_CHECKING:
     from grantline.connectors.mcp.upstream import Upstream
@@ -27,6 +28,8 @@ class Tool:
         name = self.pinned.name
         params = {"name": name, "arguments": arguments}
         result = await upstream.request(self.pinned, "tools/call", params, call, self.mirrors)
+        if not call.takes_raw:
+            result = {key: raw_json.whole(value) for key, value in result.items()}
         item = Item(
             object_type="tool_result",
             object_id=name,

@@ -2,16 +2,20 @@
 
 import json
 import re
+from contextlib import suppress
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Raw, Struct
+
+from grantline.guards import raw_json
 
 MAX_RESULT_BYTES = 8 << 20
 MAX_MESSAGE_BYTES = MAX_RESULT_BYTES + 1024
 EDGE_BYTES = 128
 """How much of each end of a message `reply_id` needs."""
 
+_CONTENT = {"content": b"[", "structuredContent": b"{"}
 _VERSION = rb'(?:\s*,?\s*"jsonrpc"\s*:\s*"2\.0"\s*,?)?\s*'
 _ID_FIRST = re.compile(rb'\s*\{%s"id"\s*:\s*(\d+)\s*,%s"(?:result|error)"' % (_VERSION, _VERSION))
 _ID_LAST = re.compile(rb'[,{]\s*"id"\s*:\s*(\d+)%s\}\s*\Z' % _VERSION)
@@ -23,6 +27,10 @@ class Message(Struct, gc=False):
     params: Any = None
     result: Any = None
     error: Any = None
+
+
+class _Large(Message, gc=False):
+    result: dict[str, Raw] | None = None
 
 
 class RpcError(Exception):
@@ -37,10 +45,14 @@ class RpcError(Exception):
 
 encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder(Message).decode
+_decode_large = msgspec.json.Decoder(_Large).decode
 
 
 def decode(data: bytes) -> Message | None:
-    """None for what is not a message."""
+    """None for what is not a message. In a large result of a tool, the content may be `Raw`."""
+    if len(data) >= raw_json.LARGE_BYTES and raw_json.may_stay_raw(data):
+        with suppress(ValueError, RecursionError):
+            return _with_raw_content(data)
     try:
         return _decode(data)
     except (ValueError, RecursionError):
@@ -51,6 +63,14 @@ def decode(data: bytes) -> Message | None:
         return _decode(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
     except (ValueError, RecursionError):
         return None
+
+
+def _with_raw_content(data: bytes) -> Message:
+    message: Message = _decode_large(data)
+    for key, value in (message.result or {}).items():
+        if not raw_json.starts_with(value, _CONTENT.get(key, b"")):
+            message.result[key] = raw_json.whole(value)
+    return message
 
 
 def _null(constant: str) -> None:

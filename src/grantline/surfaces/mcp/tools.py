@@ -114,7 +114,8 @@ def passed_through(result: Result) -> dict[str, Any]:
 def _relayed(capability: Capability, result: Result, modern: bool) -> dict[str, Any]:
     reply = passed_through(result)
     structured = reply.get("structuredContent")
-    if not modern and structured is not None and (_needs_wrapping(capability) or not isinstance(structured, dict)):
+    is_object = isinstance(structured, dict | Raw)  # only an object is left raw
+    if not modern and structured is not None and (_needs_wrapping(capability) or not is_object):
         reply["structuredContent"] = {"result": structured}
     return reply
 

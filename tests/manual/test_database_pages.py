@@ -71,9 +71,7 @@ def test_a_reader_queries_a_database_and_defines_a_query_and_a_view(reader):
 def test_a_reader_moves_the_store_and_archives_backs_up_and_restores_it(reader, postgres):
     if not shutil.which("openssl"):
         pytest.skip("openssl is not installed")
-    programs = servers.find_programs(
-        "GRANTLINE_TEST_POSTGRES_BIN", ["postgres"], "/usr/lib/postgresql/*/bin", "postgresql"
-    )
+    programs = servers.postgres_programs()
     login = f"PGHOST=127.0.0.1 PGPORT={postgres.port} PGUSER=postgres PGPASSWORD={servers.ADMIN_PASSWORD}"
     reader.writes |= {"createdb": f"{login} {programs}/createdb", "2027-01-01": "2100-01-01"}
     reader.machine.write("~/etc/grantline/store.password", PASSWORD)

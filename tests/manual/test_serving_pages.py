@@ -7,6 +7,7 @@ import httpx2
 from tests.browser.conftest import running
 from tests.logs.standins import FakeOpenSearch
 from tests.manual.reader import follows
+from tests.operations.harness import bearer
 from tests.support import oidc
 from tests.support.project import Project
 from tests.support.surfaces import served
@@ -24,10 +25,6 @@ def serving(reader):
 def stop(reader, terminal):
     terminal.stop()
     reader.sees(terminal)
-
-
-def bearer(token):
-    return {"Authorization": f"Bearer {token}"}
 
 
 @follows("docs/bridge.md")

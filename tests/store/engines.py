@@ -55,9 +55,7 @@ class Cluster:
 
 @contextmanager
 def cluster(*options):
-    programs = servers.find_programs(
-        "GRANTLINE_TEST_POSTGRES_BIN", ["postgres"], "/usr/lib/postgresql/*/bin", "postgresql"
-    )
+    programs = servers.postgres_programs()
     with servers.workplace() as (folder, account):
         (folder / "password").write_text(servers.ADMIN_PASSWORD)
         create = [programs / "initdb", "-D", folder / "data", "-U", "postgres", "--pwfile", folder / "password"]

@@ -62,7 +62,7 @@ class Server:
 
 @contextmanager
 def postgres():
-    programs = find_programs("GRANTLINE_TEST_POSTGRES_BIN", ["postgres"], "/usr/lib/postgresql/*/bin", "postgresql")
+    programs = postgres_programs()
     with workplace() as (folder, account):
         (folder / "password").write_text(ADMIN_PASSWORD)
         create = [programs / "initdb", "-D", folder / "data", "-U", "postgres", "--pwfile", folder / "password"]
@@ -100,6 +100,10 @@ def mysql():
         command += [f"--ssl-cert={tls.certificate}", f"--ssl-key={tls.key}"]
         with _running(command, account, server, signal.SIGKILL):
             yield server
+
+
+def postgres_programs() -> Path:
+    return find_programs("GRANTLINE_TEST_POSTGRES_BIN", ["postgres"], "/usr/lib/postgresql/*/bin", "postgresql")
 
 
 def find_programs(variable, names, usual_folders, package) -> Path:

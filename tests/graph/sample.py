@@ -13,7 +13,7 @@ class Sample:
         sources = {name: parse(language_of(name), dedent(text).lstrip("\n")) for name, text in files.items()}
         self.map = assemble([Module("app", name, source, is_test(name)) for name, source in sources.items()])
         assert self.map.problems == []
-        self.routes = {f"{chain.method} {chain.path}": chain for chain in self.map.chains}
+        self.routes = {chain.name: chain for chain in self.map.chains}
 
     def tables(self, route):
         """`READS > WRITES ~ INDIRECT`, and `?` if something is unresolved."""

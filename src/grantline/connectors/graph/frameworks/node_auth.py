@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from grantline.connectors.graph.frameworks.findings import Access, Around
+from grantline.connectors.graph.frameworks.findings import Around, touch
 from grantline.connectors.graph.frameworks.prisma import Prisma
 from grantline.connectors.graph.resolver.framework import Framework, LibrarySite, Site
 from grantline.connectors.graph.resolver.program import Program
@@ -23,7 +23,7 @@ class NodeAuth(Framework):
             return None
         if site.name == "getSession" and receiver.made_by("betterAuth"):
             tables = self.program.framework(Prisma).tables(("session", "user"), site.frame.module)
-            site.frame.findings += [Access(table, "read", site.line) for table in tables]
+            touch(site.frame, tables, "read", site.line)
         elif receiver.name != "passport":
             return None
         elif site.name == "use" and isinstance(made := given.get(-1), Opaque) and made.arguments:

@@ -126,7 +126,7 @@ class Chains:
         found: dict[Frame, None] = {}
         starts, new = route.indirect, list(direct)
         while new:
-            starts = [*starts, *(each.frame for frame in new for each in frame.findings if type(each) is Around)]
+            starts = [*starts, *(each.frame for frame in new for each in found_in(frame, Around))]
             new = [frame for frame in self._reach(starts) if frame not in found and frame not in direct]
             found |= dict.fromkeys(new)
             starts = []

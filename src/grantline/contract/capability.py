@@ -143,6 +143,11 @@ class Capability:
             added["cursor"] = {"type": "string"}
         return added
 
+    def own_arguments(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """A call's arguments without those that the road takes."""
+        added = self.added_arguments
+        return {name: value for name, value in arguments.items() if name not in added} if added else arguments
+
     @cached_property
     def input_schema(self) -> dict[str, Any]:
         own = dict(self.raw_schema) if self.raw_schema else schemas.of_type(self.arguments)

@@ -46,15 +46,7 @@ class Cursors:
             raise CallError("invalid_arguments", message) from None
 
     def _binding(self, granted: Granted) -> bytes:
-        target = granted.route.target
-        own = {
-            name: value for name, value in granted.arguments.items() if name not in target.capability.added_arguments
-        }
-        bound = [
-            "cursor",
-            self._project,
-            granted.caller.principal.user,
-            target.capability.versioned_id,
-            target.resource,
-        ]
-        return msgspec.json.encode([*bound, own], order="sorted")
+        target, user = granted.route.target, granted.caller.principal.user
+        own = target.capability.own_arguments(granted.arguments)
+        bound = ["cursor", self._project, user, target.capability.versioned_id, target.resource, own]
+        return msgspec.json.encode(bound, order="sorted")

@@ -61,8 +61,7 @@ class Validator:
 
     def for_connector(self, arguments: dict[str, Any]) -> Any:
         capability = self._capability
-        if added := capability.added_arguments:
-            arguments = {name: value for name, value in arguments.items() if name not in added}
+        arguments = capability.own_arguments(arguments)
         if capability.raw_schema is not None:
             return arguments
         try:

@@ -95,10 +95,7 @@ class Desk:
 
     def _new_action(self, granted: Granted, request: Request, record: Record) -> Action:
         target, user, now = granted.route.target, granted.caller.principal.user, time.time()
-        own = {
-            name: value for name, value in granted.arguments.items() if name not in target.capability.added_arguments
-        }
-        own = _one_spelling(target.capability.defaults | own)
+        own = _one_spelling(target.capability.defaults | target.capability.own_arguments(granted.arguments))
         key = _key(granted)
         action = Action(
             id=ID_PREFIX + secrets.token_hex(10),

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from grantline.connectors.vendor.times import utc
-from grantline.contract import schemas
 from grantline.contract.errors import changed_between_pages
-from grantline.contract.result import Item
+from grantline.contract.result import Item, ids_of
 
 Mark = tuple[int, str]
 """How many items of one answer have been sent, and a hash of their ids."""
@@ -54,7 +53,3 @@ def window(items: Sequence[Item], after: Mark | None, limit: int) -> tuple[list[
         raise changed_between_pages()
     end = start + limit
     return list(items[start:end]), (end, ids_of(items[:end])) if end < len(items) else None
-
-
-def ids_of(items: Sequence[Item]) -> str:
-    return schemas.short_digest([item.object_id for item in items])

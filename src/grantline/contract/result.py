@@ -1,11 +1,12 @@
 """The one result that every surface returns."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
 
+from grantline.contract import schemas
 from grantline.contract.errors import Code
 
 Status = Literal["ok", "draft", "approval_required", "error"]
@@ -36,6 +37,11 @@ class Item(Struct, kw_only=True, omit_defaults=True):
     summary: str
     fields: Mapping[str, Any]
     source: Source | None = None
+
+
+def ids_of(items: Sequence[Item]) -> str:
+    """A hash of the items' ids, by which a later page can tell that the earlier ones have changed."""
+    return schemas.short_digest([item.object_id for item in items])
 
 
 class Page(Struct, frozen=True):

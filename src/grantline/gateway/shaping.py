@@ -11,10 +11,9 @@ from msgspec.structs import replace
 
 from grantline.config.project import ProjectSettings
 from grantline.connectors.api import Found
-from grantline.contract import schemas
 from grantline.contract.capability import Capability
 from grantline.contract.errors import CallError, changed_between_pages
-from grantline.contract.result import Error, Item, Page, Redaction, Result, Source, Trust
+from grantline.contract.result import Error, Item, Page, Redaction, Result, Source, Trust, ids_of
 from grantline.contract.times import timestamp
 from grantline.gateway.cursors import Cursors, Place
 from grantline.gateway.trip import Granted
@@ -58,7 +57,8 @@ class Shaper:
             count, size = _fit(items[:count], masks, room - len(_encode(notes)), capability)
         if count < len(items):
             sent = place.skip + count
-            page = Page(True, self._cursors.make(granted, Place(place.position, sent, span, _ids(found.items[:sent]))))
+            rest = Place(place.position, sent, span, ids_of(found.items[:sent]))
+            page = Page(True, self._cursors.make(granted, rest))
         else:
             page = _WHOLE if found.next is None else Page(True, self._cursors.make(granted, Place(found.next)))
 
@@ -110,14 +110,10 @@ async def _clean(
     return _redact(items, encoded, masks, redactor)
 
 
-def _ids(items: list[Item]) -> str:
-    return schemas.short_digest([item.object_id for item in items])
-
-
 def _unsent(items: list[Item], place: Place) -> list[Item]:
     if not place.skip:
         return items
-    if _ids(items[: place.skip]) != place.sent:
+    if ids_of(items[: place.skip]) != place.sent:
         raise changed_between_pages()
     return items[place.skip :]
 

@@ -117,16 +117,13 @@ def _changes(view: View, base: Revision | None, head: Revision | None, scope: Sc
                 tracked.setdefault(path, Change(None, None)).new = Side(path, "100644", None)
         found = list(tracked.values())
     found = [change for change in found if any(scope.covers(side.path) for side in _sides(change))]
+    shows = view.work_tree.shows
     for change in found:
-        old, new = (side if side and _is_visible(view, side) else None for side in (change.old, change.new))
+        old, new = (side if side and shows(side.path, side.blob) else None for side in (change.old, change.new))
         if (old, new) != (change.old, change.new):
             change.old, change.new = old, new
             change.remark = "moved to or from a file that this resource does not show"
     return sorted((change for change in found if _sides(change)), key=lambda change: change.path)
-
-
-def _is_visible(view: View, side: Side) -> bool:
-    return bool(view.work_tree.visible([side.path])) and not view.work_tree.withholds(side.path, side.blob)
 
 
 def _sides(change: Change) -> list[Side]:

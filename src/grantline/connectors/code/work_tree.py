@@ -81,7 +81,10 @@ class WorkTree(Snapshot):
 
     def visible(self, paths: Iterable[str]) -> set[str]:
         """Which of these paths, from any commit, may be seen."""
-        return {path for path in paths if not (self.paths.hides(path) or self.ignores(path) or self.withholds(path))}
+        return set(filter(self.shows, paths))
+
+    def shows(self, path: str, blob: str | None = None) -> bool:
+        return not (self.paths.hides(path) or self.ignores(path) or self.withholds(path, blob))
 
     def withholds(self, path: str, blob: str | None = None) -> bool:
         """Whether a file has a scope that the caller lacks: as it is today, or in the version that a blob holds."""

@@ -12,7 +12,7 @@ from operator import attrgetter
 from pathlib import Path
 from urllib.parse import unquote
 
-from grantline.config.settings import Reference, entries
+from grantline.config.settings import Reference, entries, stored_references
 from grantline.contract.errors import CallError
 
 MAX_CREDENTIAL_BYTES = 64 << 10
@@ -138,13 +138,12 @@ class Credentials:
         self._versions: dict[str, tuple[int, int]] = {}
         self._next_rescan = 0.0
         self._learning = threading.Lock()
-        references, option = set[Reference](), ""
-        for key, value in entries(list(settings)):
-            if isinstance(value, Reference):
-                references |= {value.stored} if value.stored else set()
-            elif isinstance(value, str):
+        settings, option = list(settings), ""
+        for key, value in entries(settings):
+            if isinstance(value, str):
                 self._learn_literal(option or key, value)
                 option = value if key == "command" and value.startswith("-") and "=" not in value else ""
+        references = stored_references(settings)
         self._variables = [reference.env for reference in references if reference.env]
         self._files = [str(each.file) for each in references if each.file and not each.per_user]
         self._globs = [glob.escape(str(each.file)).replace("{user}", "*") for each in references if each.per_user]

@@ -1,7 +1,6 @@
 """The append-only record, as a keyed hash chain per project."""
 
 import asyncio
-import time
 from collections.abc import AsyncIterator, Iterator, Sequence
 from datetime import UTC, datetime
 from functools import partial
@@ -16,6 +15,7 @@ from grantline.store import chain
 from grantline.store.chain import REF_DIGITS, START, audit_ref, mac_of
 from grantline.store.checkpoints import Checkpoint, Checkpoints
 from grantline.store.database import Database, Row, Transaction
+from grantline.store.engine import now_micros
 from grantline.store.keys import STAMP_SQL, Keys
 
 _EXPORT_BATCH = 2000
@@ -134,7 +134,7 @@ class Ledger:
 
 def _columns(record: Record) -> Row:
     return (
-        time.time_ns() // 1000,
+        now_micros(),
         record.kind,
         record.status,
         record.user and record.user.replace("\0", "\ufffd"),  # as PostgreSQL would keep it

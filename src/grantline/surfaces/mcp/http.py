@@ -26,7 +26,7 @@ from grantline.gateway.catalogue import Tool
 from grantline.gateway.service import Service
 from grantline.guards.limits import MAX_REQUEST_BYTES, too_deep
 from grantline.surfaces.http.exchange import Exchange
-from grantline.surfaces.http.oauth import identify
+from grantline.surfaces.http.oauth import caller_of, identify
 from grantline.surfaces.mcp import tools
 from grantline.surfaces.mcp.changes import event_of
 from grantline.surfaces.mcp.sdk import REFUSED, Context
@@ -141,7 +141,7 @@ class McpEndpoint:
                 await self._server.mailbox.send(address, {"result": answer.result})
 
     async def _address(self, exchange: Exchange, id: str) -> str:
-        return f"{(await identify(self._service, exchange)()).lease.id} {id}"
+        return f"{(await caller_of(self._service, exchange)).lease.id} {id}"
 
     def _is_plain(self, request: Request, exchange: Exchange, modern: bool) -> bool:
         headers, params = exchange.headers, request.params

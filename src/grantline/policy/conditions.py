@@ -43,13 +43,7 @@ class Condition:
         self._tells_numbers_apart = self._reads_arguments and bool(_ARITHMETIC.search(unquoted))
         # The library gives no syntax tree, so the fields that are read are found in the text.
         reads = [
-            (
-                bool(read["has"]),
-                read["root"],
-                _path(read["steps"]),
-            )
-            for read in _READ.finditer(source)
-            if read["root"]
+            (bool(read["has"]), read["root"], _path(read["steps"])) for read in _READ.finditer(source) if read["root"]
         ]
         for _, root, path in reads:
             if root in FACTS and path and path[0] not in FACTS[root]:
